@@ -1,0 +1,49 @@
+"""Model calls that are computed once for each distinct input, and can be pooled across concurrent callers."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from typing import Any, Generic, Protocol, TypeVar
+
+from cachetools import LRUCache
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Pool(Protocol):
+    def answer(self, function: "Batched[Any, Any]", keys: Sequence[Any]) -> list[Any]:
+        """Return `function(keys)`, perhaps after waiting for other callers to fill the batch."""
+
+
+current_pool: ContextVar[Pool | None] = ContextVar("current_pool", default=None)
+
+
+class Batched(Generic[K, V]):
+    """A deterministic function from a list of inputs to a list of outputs, behind a bounded cache.
+
+    Callers write plain sequential code. Under the attack engine a call waits until those of other examples join it.
+    """
+
+    def __init__(self, compute: Callable[[list[K]], Sequence[V]], cache_size: int, *, is_victim: bool = False) -> None:
+        self._compute = compute
+        self._cache = LRUCache(cache_size)
+        self.is_victim = is_victim
+        self.computed = 0
+
+    def __call__(self, keys: Sequence[K]) -> list[V]:
+        pool = current_pool.get()
+        if pool is not None:
+            return pool.answer(self, keys)
+        return self.now(keys)
+
+    def knows(self, keys: Sequence[K]) -> bool:
+        return all(key in self._cache for key in keys)
+
+    def now(self, keys: Sequence[K]) -> list[V]:
+        answers = {key: self._cache[key] for key in keys if key in self._cache}
+        missing = [key for key in dict.fromkeys(keys) if key not in answers]
+        if missing:
+            for key, value in zip(missing, self._compute(missing), strict=True):
+                answers[key] = self._cache[key] = value
+            self.computed += len(missing)
+        return [answers[key] for key in keys]

@@ -1,0 +1,21 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something that the user can mend. The message names the cause and the mend."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = sorted(set(known))
+    nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
+
+
+def describe(error: BaseException) -> str:
+    """One line for a library's exception, whose message may run to pages."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__

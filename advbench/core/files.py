@@ -1,0 +1,40 @@
+"""Writing files so that a reader, or a run after a crash, sees the old content or the new and never a part."""
+
+import importlib.metadata
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from advbench.core.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` when the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def packaged_file(distribution: str, version: str, relative_path: str) -> Path:
+    """Locate a file of an installed data package without importing the package."""
+    try:
+        path = Path(str(importlib.metadata.distribution(distribution).locate_file(relative_path)))
+        if path.exists():
+            return path
+    except importlib.metadata.PackageNotFoundError:
+        pass
+    raise InputError(f"{relative_path} is not installed. Run: pip install {distribution}=={version}")

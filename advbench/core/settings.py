@@ -1,0 +1,68 @@
+"""The harness's own parameters, one class for each section of `--set`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from advbench.core.parameters import Parameters
+
+
+def split_commas(value: object) -> object:
+    """Let `a,b` and a lone value stand for a list."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+class DataSettings(Parameters):
+    text_columns: Annotated[tuple[str, ...], BeforeValidator(split_commas), Field(max_length=2)] = ()
+    """The text column of a file, or the two of a pair. Found if left out."""
+    label_column: str | None = None
+    """The label column of a file. Found if left out."""
+    encoding: str | None = None
+    """The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252."""
+    sample_seed: int = 0
+    """Picks the attacked sample, which every cell and seed of a run shares."""
+
+
+class ModelSettings(Parameters):
+    max_length: int = Field(128, ge=8)
+    """Word pieces of text that the model reads. Inserted masks come on top."""
+    allow_pickle: bool = False
+    """Accept weights in pytorch_model.bin, a pickle, where there are no safetensors."""
+
+
+class TrainSettings(Parameters):
+    epochs: int = Field(3, ge=1)
+    """The most passes over the training examples."""
+    train_size: int | None = Field(None, ge=2)
+    """Train on a fixed stratified subset of at most this many examples."""
+    validation_size: int | None = Field(None, ge=2)
+    """Validate on a fixed stratified subset of at most this many examples."""
+    batch_size: int = Field(32, ge=1)
+    """Examples in one step."""
+    learning_rate: float = Field(5e-5, gt=0)
+    """The peak, reached when warm-up ends."""
+    final_learning_rate: float = Field(1e-6, ge=0)
+    """Where the cosine decay ends."""
+    warmup: float = Field(0.1, ge=0)
+    """Linear warm-up: a share of all steps if under 1, else a number of steps."""
+    weight_decay: float = Field(0.01, ge=0)
+    """AdamW's decay of weight matrices."""
+    clip: Literal["norm", "value"] = "norm"
+    """Clip the gradient's norm to 1, or each of its values to [-1, 1]."""
+    patience: int = Field(2, ge=1)
+    """Stop after this many epochs without a better validation accuracy."""
+
+
+class RunSettings(Parameters):
+    """None of these is part of a cell's identity: changing one keeps the stored records."""
+
+    device: str = "auto"
+    """auto (CUDA if there is one), cpu, cuda or cuda:N."""
+    time_limit: float = Field(600, gt=0)
+    """Seconds of computing that one example may take under one attack."""
+    in_flight: int = Field(64, ge=1)
+    """Examples attacked at once."""
+    mlflow: bool = True
+    """Copy the results to MLflow."""

@@ -1,0 +1,48 @@
+"""The corner that imports `datasets`."""
+
+import re
+from typing import Any
+
+from advbench.core.errors import InputError, describe
+from advbench.data.catalog import Split
+from advbench.data.table import Table
+
+_PROBE_SECONDS = 5
+_TREEBANK_ESCAPES = {"-lrb-": "(", "-rrb-": ")", "\\/": "/", "\\*": "*"}
+_TREEBANK_ESCAPE = re.compile("|".join(map(re.escape, _TREEBANK_ESCAPES)))
+
+
+def read_hub_split(name: str, split: Split, columns: tuple[str, ...]) -> Table:
+    try:
+        rows = load_from_hub(split.repository, split.subset, split.hub_split)
+        cells = {ours: list(rows[theirs]) for ours, theirs in zip(columns, split.hub_columns or columns, strict=True)}
+        labels = list(rows["label"])
+    except Exception as error:
+        raise InputError(
+            f"Cannot get the data set '{name}' ({split.repository}) from the Hugging Face hub ({describe(error)}). "
+            f"Give --data-dir, a folder that holds {split.file}.jsonl or the like."
+        ) from error
+    if name.startswith("sst2"):
+        # Copies of SST-2 differ in whether they undo the treebank's escapes and in trailing blanks.
+        cells["sentence"] = [
+            _TREEBANK_ESCAPE.sub(lambda match: _TREEBANK_ESCAPES[match[0]], text).rstrip() for text in cells["sentence"]
+        ]
+    return Table(f"{split.repository} ({split.hub_split})", cells | {"label": labels}, list(range(1, len(labels) + 1)))
+
+
+def load_from_hub(repository: str, subset: str | None, split: str | None) -> Any:
+    """`datasets` retries a silent hub for minutes. Ask once first, and go to its cache if there is no answer."""
+    import datasets
+    from huggingface_hub import HfApi
+
+    try:
+        HfApi().dataset_info(repository, timeout=_PROBE_SECONDS)
+    except OSError as unreachable:
+        was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
+        try:
+            return datasets.load_dataset(repository, subset, split=split)
+        except OSError:
+            raise unreachable from None
+        finally:
+            datasets.config.HF_HUB_OFFLINE = was_offline
+    return datasets.load_dataset(repository, subset, split=split)
