@@ -1,0 +1,1 @@
+"""Turning attacks on a predictor into checked records."""

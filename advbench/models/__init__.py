@@ -1,0 +1,1 @@
+"""Finding, tokenizing for and running transformer models."""

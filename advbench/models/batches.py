@@ -1,0 +1,71 @@
+"""Grouping inputs of like length, and turning a group into tensors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Rows = NDArray[np.int32]
+"""One input as an array of three rows: ids, type ids and positions."""
+
+# On a CPU the activations of a larger batch fall out of the cache.
+_TOKENS_PER_BATCH = {"cpu": 1536, "cuda": 32768}
+
+
+def unpack(packed: bytes) -> Rows:
+    return np.frombuffer(packed, dtype=np.int32).reshape(3, -1)
+
+
+@dataclass(frozen=True)
+class Padded:
+    """A batch, padded to its longest input."""
+
+    ids: Tensor
+    type_ids: Tensor
+    positions: Tensor
+    attention: Tensor
+    has_own_positions: bool
+
+    @classmethod
+    def of(cls, inputs: Sequence[Rows], pad_id: int, device: torch.device) -> Self:
+        table = np.zeros((4, len(inputs), max(rows.shape[1] for rows in inputs)), dtype=np.int64)
+        table[0] = pad_id
+        for index, rows in enumerate(inputs):
+            table[:3, index, : rows.shape[1]] = rows
+            table[3, index, : rows.shape[1]] = 1
+        has_own_positions = bool(((table[2] != np.arange(table.shape[2])) & (table[3] == 1)).any())
+        ids, type_ids, positions, attention = torch.from_numpy(table).to(device)
+        return cls(ids, type_ids, positions, attention, has_own_positions)
+
+
+class LengthBatcher:
+    """Runs a function on batches of inputs sorted by length. A batch that does not fit in memory halves the size."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.tokens_per_batch = _TOKENS_PER_BATCH[device.type]
+
+    def map(self, compute: Callable[[list[Rows]], Sequence[Any]], inputs: Sequence[Rows]) -> list[Any]:
+        order = sorted(range(len(inputs)), key=lambda index: inputs[index].shape[1])
+        outputs: list[Any] = [None] * len(inputs)
+        start = 0
+        while start < len(order):
+            stop, tokens = start + 1, inputs[order[start]].shape[1]
+            while stop < len(order) and tokens + inputs[order[stop]].shape[1] <= self.tokens_per_batch:
+                tokens += inputs[order[stop]].shape[1]
+                stop += 1
+            try:
+                with torch.inference_mode():
+                    results = compute([inputs[index] for index in order[start:stop]])
+            except torch.OutOfMemoryError:
+                if stop - start == 1:
+                    raise
+                self.tokens_per_batch = tokens // 2
+                continue
+            for index, result in zip(order[start:stop], results, strict=True):
+                outputs[index] = result
+            start = stop
+        return outputs

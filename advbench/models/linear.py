@@ -1,0 +1,85 @@
+"""Float32 matrix products through oneDNN.
+
+torch sends them to MKL, which runs at under half speed on AMD processors. The operators used here are private to
+torch, so they are tried once, and plain torch serves wherever they are missing or disagree with it.
+"""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_TYPICAL_ROWS = 1024
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return result
+
+
+@cache
+def _onednn_works() -> bool:
+    x = torch.linspace(-1, 1, 256).reshape(16, 16)
+    try:
+        weight = torch.ops.mkldnn._reorder_linear_weight(x, _TYPICAL_ROWS)
+        return torch.allclose(_product(x, weight, x[0]), functional.linear(x, x, x[0]), atol=1e-4)
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.device.type == "cpu" and weight.dtype == torch.float32 and _onednn_works()
+
+
+class FrozenLinear:
+    """Linear layers that share an input, as one product, for inference."""
+
+    def __init__(self, *layers: nn.Linear) -> None:
+        self._weight = torch.cat([layer.weight.detach() for layer in layers])
+        self._bias = torch.cat([layer.bias.detach() for layer in layers])
+        self._onednn = _suits_onednn(self._weight)
+        if self._onednn:
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, _TYPICAL_ROWS)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return (_product if self._onednn else functional.linear)(x, self._weight, self._bias)
+
+    def then_gelu(self, x: Tensor) -> Tensor:
+        if not self._onednn:
+            return functional.gelu(self(x))
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "gelu", [], "none")
+        return result
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        return (
+            _product(gradient, weight.t()) if for_x else None,
+            _product(gradient.t(), x.t()) if for_weight else None,
+            gradient.sum(0) if for_bias else None,
+        )
+
+
+class _OnednnLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        if not _suits_onednn(self.weight):
+            return super().forward(input)
+        rows: Tensor = _Product.apply(input.reshape(-1, self.in_features), self.weight, self.bias)
+        return rows.view(*input.shape[:-1], self.out_features)
+
+
+def speed_up_training(model: nn.Module) -> None:
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = _OnednnLinear

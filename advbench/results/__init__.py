@@ -1,0 +1,1 @@
+"""The result folder, and everything derived from its records."""
