@@ -1,0 +1,194 @@
+"""Runs many sequential jobs at once, so that their model calls fill batches together.
+
+Each job is a greenlet that parks whenever it calls a `Batched` function with something new. TextAttack's searches
+therefore run unmodified, and give what they would give alone.
+"""
+
+import random
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import greenlet
+import numpy as np
+import torch
+
+from advbench.core.batching import Batched, current_pool
+
+T = TypeVar("T")
+
+# A job past its limit normally ends at its next model call. Only one that makes none is interrupted.
+_GRACE_SECONDS = 1.0
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that a job's own handlers do not swallow it."""
+
+
+@dataclass(frozen=True)
+class Job(Generic[T]):
+    work: Callable[[], T]
+    seed: int
+    """Seeds the global `random`, `numpy.random` and torch streams that this job alone sees."""
+
+
+@dataclass(frozen=True)
+class Finished(Generic[T]):
+    job: Job[T]
+    result: T | None
+    failure: BaseException | None
+    victim_inputs: int
+    """The distinct inputs that the job put to the victim, whether or not a cache had them."""
+
+
+def seed_global_streams(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+
+
+@dataclass(frozen=True)
+class _GlobalState:
+    python: Any
+    numpy: Any
+    torch: torch.Tensor
+    gradients: bool
+
+    @classmethod
+    def take(cls) -> "_GlobalState":
+        return cls(random.getstate(), np.random.get_state(), torch.get_rng_state(), torch.is_grad_enabled())
+
+    def restore(self) -> None:
+        random.setstate(self.python)
+        np.random.set_state(self.numpy)
+        torch.set_rng_state(self.torch)
+        torch.set_grad_enabled(self.gradients)
+
+
+class _Task(Generic[T]):
+    def __init__(self, job: Job[T], time_limit: float) -> None:
+        self.job = job
+        self.seconds_left = time_limit
+        self.request: tuple[Batched[Any, Any], Sequence[Any]] | None = None
+        self.reply: list[Any] | Exception = []
+        self.finished: Finished[T] | None = None
+        self._victim_inputs: set[int] = set()
+        self._state: _GlobalState | None = None
+        self._deadline = 0.0
+        self._greenlet = greenlet.greenlet(self._run)
+
+    def advance(self) -> None:
+        """Run until the job needs a model, or ends."""
+        outside = _GlobalState.take()
+        if self._state is None:
+            seed_global_streams(self.job.seed)
+        else:
+            self._state.restore()
+        self._deadline = time.monotonic() + self.seconds_left
+        try:
+            with self._alarm():
+                self._greenlet.switch()
+        finally:
+            self.seconds_left = self._deadline - time.monotonic()
+            self._state = _GlobalState.take()
+            outside.restore()
+
+    def answer(self, function: Batched[Any, Any], keys: Sequence[Any]) -> list[Any]:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+        if function.is_victim:
+            self._victim_inputs.update(map(hash, keys))
+        if function.knows(keys):
+            return function.now(keys)
+        self.request = function, keys
+        self._greenlet.parent.switch()
+        if isinstance(self.reply, Exception):
+            raise self.reply
+        return self.reply
+
+    def abandon(self) -> None:
+        with suppress(Exception):
+            self._greenlet.throw()
+
+    def _run(self) -> None:
+        current_pool.set(self)
+        result, failure = None, None
+        try:
+            result = self.job.work()
+        except (Exception, OutOfTime) as error:
+            failure = error
+        self.finished = Finished(self.job, result, failure, len(self._victim_inputs))
+
+    @contextmanager
+    def _alarm(self) -> Iterator[None]:
+        is_main = threading.current_thread() is threading.main_thread()
+        if not (is_main and hasattr(signal, "setitimer")) or signal.getitimer(signal.ITIMER_REAL)[0]:
+            yield
+            return
+
+        def interrupt(*_: object) -> None:
+            if greenlet.getcurrent() is self._greenlet and self.finished is None:
+                raise OutOfTime
+
+        previous = signal.signal(signal.SIGALRM, interrupt)
+        signal.setitimer(signal.ITIMER_REAL, min(max(self.seconds_left, 0), 1e8) + _GRACE_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+
+
+def run_jobs(jobs: Iterable[Job[T]], in_flight: int, time_limit: float) -> Iterator[Finished[T]]:
+    """Yield jobs as they end. A job is charged its own running time and its share of each batch, never its waiting."""
+    upcoming = iter(jobs)
+    ready: deque[_Task[T]] = deque()
+    waiting: list[_Task[T]] = []
+    try:
+        while True:
+            ready.extend(_Task(job, time_limit) for job in islice(upcoming, in_flight - len(ready) - len(waiting)))
+            if ready:
+                task = ready.popleft()
+                task.advance()
+                if task.finished is None:
+                    waiting.append(task)
+                else:
+                    yield task.finished
+            elif waiting:
+                # Helper models go first, so that more jobs reach the victim for its next batch.
+                function = min((task.request[0] for task in waiting if task.request), key=lambda f: f.is_victim)
+                asking = [task for task in waiting if task.request and task.request[0] is function]
+                _serve(function, asking)
+                ready.extend(asking)
+                waiting = [task for task in waiting if task not in asking]
+            else:
+                return
+    finally:
+        for task in (*ready, *waiting):
+            task.abandon()
+
+
+def _serve(function: Batched[Any, Any], tasks: Sequence[_Task[Any]]) -> None:
+    requests = [task.request[1] for task in tasks if task.request]
+    keys = [key for request in requests for key in request]
+    started = time.monotonic()
+    try:
+        answers = iter(function.now(keys))
+    except Exception as error:
+        if len(tasks) == 1:
+            tasks[0].reply = error
+        else:
+            # Halve the batch until the request that fails stands alone.
+            _serve(function, tasks[: len(tasks) // 2])
+            _serve(function, tasks[len(tasks) // 2 :])
+        return
+    seconds_per_key = (time.monotonic() - started) / len(keys)
+    for task, request in zip(tasks, requests, strict=True):
+        task.reply = list(islice(answers, len(request)))
+        task.seconds_left -= seconds_per_key * len(request)

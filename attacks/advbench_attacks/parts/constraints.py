@@ -1,0 +1,51 @@
+"""Limits on what an attack may change."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from textattack.constraints import PreTransformationConstraint
+from textattack.constraints.grammaticality import PartOfSpeech
+from textattack.constraints.semantics.sentence_encoders import SentenceEncoder
+from textattack.shared import AttackedText
+
+from advbench_attacks.parts.text import Text
+from advbench_attacks.resources.tagger import part_of_speech
+
+
+class EditableWords(PreTransformationConstraint):
+    """Keeps an attack off the protected text of a pair, and off words that the victim never reads."""
+
+    def _get_modifiable_indices(self, current_text: AttackedText) -> set[int]:
+        if not isinstance(current_text, Text):
+            return set(range(current_text.num_words))
+        return {index for index, place in enumerate(current_text.places) if place.editable}
+
+
+class SamePartOfSpeech(PartOfSpeech):
+    """TextAttack's rule, with a tagger that needs no download."""
+
+    def __init__(self) -> None:
+        super().__init__(tagger_type="pattern", allow_verb_noun_swap=True)
+
+    def _get_pos(self, before_ctx: list[str], word: str, after_ctx: list[str]) -> str:
+        return part_of_speech(word)
+
+
+class Similarity(SentenceEncoder):
+    """TextAttack's sentence similarity, as a cosine under any encoder."""
+
+    def __init__(self, encoder: Callable[[Sequence[str]], list[Any]], min_cosine: float, **options: Any) -> None:
+        super().__init__(threshold=min_cosine, metric="cosine", **options)
+        self._encoder = encoder
+
+    def encode(self, sentences: Sequence[str]) -> torch.Tensor:
+        return torch.from_numpy(np.stack(self._encoder(sentences)))
+
+    def _score_list(self, starting_text: AttackedText, transformed_texts: Sequence[AttackedText]) -> torch.Tensor:
+        # TextAttack encodes these too, and then overwrites their scores with 1.
+        if self.skip_text_shorter_than_window and all(text.num_words < self.window_size for text in transformed_texts):
+            return torch.ones(len(transformed_texts))
+        scores: torch.Tensor = super()._score_list(starting_text, transformed_texts)
+        return scores

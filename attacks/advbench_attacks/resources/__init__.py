@@ -1,0 +1,1 @@
+"""Word lists, synonyms and helper models that recipes draw on."""

@@ -1,0 +1,44 @@
+"""TextAttack's own resources: counter-fitted vectors and the Universal Sentence Encoder."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from advbench.core.batching import Batched
+from advbench.core.errors import InputError, describe
+from advbench_attacks.bootstrap import import_textattack
+from advbench_attacks.resources.neighbours import WordVectors
+
+_CACHED_TEXTS = 10_000
+_OR_PORTABLE = "or use --set resources=portable"
+
+
+def require_extra() -> None:
+    if find_spec("tensorflow") is None or find_spec("tensorflow_hub") is None:
+        raise InputError(
+            "The reference resources need TensorFlow. "
+            f"Run pip install '.[reference]' in advbench's folder, {_OR_PORTABLE}."
+        )
+
+
+def load_vectors() -> WordVectors:
+    try:
+        embedding = import_textattack().shared.WordEmbedding.counterfitted_GLOVE_embedding()
+    except Exception as error:
+        raise InputError(
+            f"Cannot download TextAttack's counter-fitted vectors ({describe(error)}). "
+            f"Give a copy with --set synonyms=FILE, {_OR_PORTABLE}."
+        ) from error
+    matrix = embedding.embedding_matrix
+    return WordVectors([embedding.index2word(row) for row in range(len(matrix))], matrix)
+
+
+def load_encoder() -> Batched[str, Any]:
+    encoder = import_textattack().constraints.semantics.sentence_encoders.UniversalSentenceEncoder()
+    try:
+        encoder.encode(["The model loads at the first call."])
+    except Exception as error:
+        raise InputError(
+            f"Cannot load the Universal Sentence Encoder ({describe(error)}). "
+            f"Put a copy in TFHUB_CACHE_DIR, {_OR_PORTABLE}."
+        ) from error
+    return Batched(lambda texts: list(encoder.encode(texts)), _CACHED_TEXTS)

@@ -1,0 +1,135 @@
+"""The two resource sets. Each resource is loaded once in a process, whichever recipes use it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from advbench.core.batching import Batched
+from advbench.core.errors import InputError
+from advbench.core.identity import file_digest
+from advbench.models.source import BERT, MINILM, find_model
+from advbench_attacks.resources import reference
+from advbench_attacks.resources.neighbours import Neighbours, read_neighbours
+from advbench_attacks.resources.tagger import part_of_speech
+from advbench_attacks.resources.wordnet import wordnet_digest
+
+if TYPE_CHECKING:
+    from advbench.models.masked_lm import MaskedLM
+    from advbench_attacks.resources.thesaurus import Thesaurus
+
+Resource = Literal["neighbours", "wordnet", "tagger", "encoder", "masked_lm"]
+
+
+def _cosine_of_angular(similarity: float) -> float:
+    return math.cos(math.pi * (1 - similarity))
+
+
+MIN_COSINES = {
+    "reference": {
+        "textfooler": _cosine_of_angular(0.840845057),
+        "textbugger": _cosine_of_angular(0.8),
+        "bert-attack": 0.2,
+    },
+    # From benchmarks/calibrate_similarity.py; docs/attacks.md has the method.
+    "portable": {"textfooler": 0.81, "textbugger": 0.70, "bert-attack": 0.24},
+}
+
+
+@dataclass(frozen=True)
+class Resources:
+    name: str
+    synonyms: Path | None
+    device: str
+
+    def protocol(self, used: Collection[Resource]) -> dict[str, Any]:
+        """Names each used resource exactly, without loading it."""
+        is_portable = self.name == "portable"
+        stamp = {"resources": self.name}
+        if "neighbours" in used and self.synonyms is not None:
+            path = self.synonyms.expanduser()
+            if not path.is_file():
+                raise InputError(f"There is no file '{path}'. Mend --set synonyms.")
+            stamp |= {"resources": f"{self.name}+{path.name}", "neighbours": file_digest(path)[:12]}
+        elif "neighbours" in used:
+            stamp["neighbours"] = f"wordnet@{wordnet_digest()}" if is_portable else "counter-fitted"
+        if "wordnet" in used:
+            stamp["wordnet"] = wordnet_digest()
+        if "tagger" in used:
+            stamp["tagger"] = "pattern"
+        if "encoder" in used:
+            stamp["encoder"] = _stamp(MINILM) if is_portable else "universal-sentence-encoder/3"
+        if "masked_lm" in used:
+            stamp["masked_lm"] = _stamp(BERT)
+        return stamp
+
+    def load(self, used: Collection[Resource]) -> None:
+        if self.name == "reference" and "encoder" in used:
+            reference.require_extra()
+        for resource in used:
+            if resource == "tagger":
+                part_of_speech("load")
+            else:
+                getattr(self, resource)
+
+    def min_cosine(self, recipe: str) -> float:
+        return MIN_COSINES[self.name][recipe]
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        if self.synonyms is not None:
+            path = self.synonyms.expanduser()
+            return _from_file(path, file_digest(path))
+        return _thesaurus() if self.name == "portable" else _reference_vectors()
+
+    @property
+    def wordnet(self) -> Thesaurus:
+        return _thesaurus()
+
+    @property
+    def encoder(self) -> Batched[str, Any]:
+        return _minilm(self.device) if self.name == "portable" else _reference_encoder()
+
+    @property
+    def masked_lm(self) -> MaskedLM:
+        return _bert(self.device)
+
+
+def _stamp(model: str) -> str:
+    return f"{model}@{find_model(model).revision}"
+
+
+_reference_vectors = cache(reference.load_vectors)
+_reference_encoder = cache(reference.load_encoder)
+
+
+@cache
+def _from_file(path: Path, _content_digest: str) -> Neighbours:
+    return read_neighbours(path)
+
+
+@cache
+def _thesaurus() -> Thesaurus:
+    from advbench_attacks.resources.thesaurus import Thesaurus
+
+    return Thesaurus()
+
+
+@cache
+def _minilm(device: str) -> Batched[str, Any]:
+    from advbench.models.loading import choose_device
+    from advbench.models.sentence_encoder import load_sentence_encoder
+
+    return load_sentence_encoder(find_model(MINILM), choose_device(device))
+
+
+@cache
+def _bert(device: str) -> MaskedLM:
+    from advbench.models.loading import choose_device
+    from advbench.models.masked_lm import MaskedLM
+
+    return MaskedLM(find_model(BERT), choose_device(device))
