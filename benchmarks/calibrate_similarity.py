@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from advbench.bridge.stopwords import STOPWORDS
 from advbench.data.formats import read_table
 from advbench_attacks.parts.text import Text
 from advbench_attacks.resources.sets import MIN_COSINES, Resources
-from advbench_attacks.resources.stopwords import STOPWORDS
 from advbench_attacks.resources.wordnet import WordNet
 
 ADMITTED_SHARE = 0.95
@@ -99,14 +99,15 @@ def main(folder: Path) -> None:
     }
     reference = MIN_COSINES["reference"]
     step = round_down(float(np.quantile(windows["Published TextFooler swaps"], 1 - ADMITTED_SHARE)))
-    # Only TextFooler's limit was applied to the published texts. TextBugger's keeps its ratio of cosine distances to it.
-    bugger = round_down(1 - (1 - step) * (1 - reference["textbugger"]) / (1 - reference["textfooler"]))
+    # Only TextFooler's limit was applied to the published texts. These two keep their ratio of cosine distances to it.
+    ratio = (1 - step) / (1 - reference["textfooler"])
+    bugger, bae = (round_down(1 - ratio * (1 - reference[name])) for name in ("textbugger", "bae"))
     # BERT-Attack's limit only stops a text from becoming another one, and the ratio would put it below zero.
     published = np.concatenate([wholes["Published TextFooler texts"], wholes["Published PWWS texts"]])
     loose = round_down(float(np.quantile(published, 0.005)))
-    print_shares(windows, {"TextFooler": step})
+    print_shares(windows, {"TextFooler": step, "BAE": bae})
     print_shares(wholes, {"TextBugger": bugger, "BERT-Attack": loose})
-    derived = {"textfooler": step, "textbugger": bugger, "bert-attack": loose}
+    derived = {"textfooler": step, "textbugger": bugger, "bert-attack": loose, "bae": bae}
     if derived != MIN_COSINES["portable"]:
         sys.exit(f"The limits in use are {MIN_COSINES['portable']}, but this data gives {derived}.")
 

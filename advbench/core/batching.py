@@ -32,7 +32,7 @@ class Batched(Generic[K, V]):
 
     def __call__(self, keys: Sequence[K]) -> list[V]:
         pool = current_pool.get()
-        if pool is not None:
+        if pool is not None and keys:
             return pool.answer(self, keys)
         return self.now(keys)
 

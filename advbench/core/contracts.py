@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from advbench.core.corpus import Corpus
+from advbench.core.limits import Limits
 from advbench.core.parameters import Parameters
-from advbench.core.types import Attempt, Example, Texts
+from advbench.core.space import Space
+from advbench.core.types import Attempt, Dataset, Example, Replay, Suspect, Texts
 
 if TYPE_CHECKING:
     from advbench.models.classifier import Classifier
@@ -35,6 +39,14 @@ class Predictor(ABC):
         """How many characters of each text the model reads. Attacks spend no queries on the rest."""
         return tuple(len(text) for text in texts)
 
+    def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect] | None:
+        """Each word's score, for a defense that detects. Equal `rng` states give the draw that `logits` makes."""
+        return None
+
+    def counters(self) -> dict[str, int]:
+        """Running totals of events that results should show, such as replies that could not be parsed."""
+        return {}
+
     def checked_logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
         """A NaN would otherwise pass as a vote for class 0, and so perhaps as a survived attack."""
         logits = np.asarray(self.logits(texts, rng))
@@ -49,7 +61,10 @@ class Need(StrEnum):
     """What a defense needs of a model. It is checked before training."""
 
     MASK_TOKEN = "a mask token"
+    UNKNOWN_TOKEN = "an unknown-word token"
     ABSOLUTE_POSITIONS = "absolute position embeddings"
+    GENERATOR = "masked-LM weights, or a published generator"
+    MASKED_LM = "masked-LM weights"
 
 
 class Plugin(Parameters):
@@ -58,12 +73,48 @@ class Plugin(Parameters):
     version: ClassVar[int] = 1
     """Raise it whenever the same parameters would give other results, so that stored ones are not reused."""
 
+    def protocol(self) -> dict[str, Any]:
+        """Names the outside resources that decide the result, such as a helper model's revision."""
+        return {}
 
-class Defense(Plugin, ABC):
-    needs: ClassVar[frozenset[Need]] = frozenset()
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only parameters travel to a worker. It loads resources for itself.
+        return type(self).model_validate, (self.model_dump(),)
 
-    def statistics(self, train: Sequence[Example], tokenizer: Tokenizer) -> Statistics:
-        """Gather what the predictor needs to know of the whole training split."""
+
+class BaseDefense(Plugin):
+    search_space: ClassVar[Space] = {}
+    """What `advbench tune` searches: this defense's parameters, and settings such as `learning_rate`."""
+    companions: ClassVar[tuple[str, ...]] = ()
+    """Defenses that every run of this one includes, as further controls."""
+
+    @property
+    def randomized(self) -> bool:
+        return False
+
+    @property
+    def passes_per_query(self) -> float:
+        """Roughly how many plain predictions one of this defense's costs, for the estimate of a run's time."""
+        return 1
+
+
+class Defense(BaseDefense, ABC):
+    """A defense of a fine-tuned classifier."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset()
+
+    @property
+    def inference_helpers(self) -> tuple[str, ...]:
+        """The parameters that name further models which the predictor loads. `advbench train` stores those too."""
+        return ()
+
+    def check(self, classifier: Classifier) -> None:
+        """Raise `InputError` if the model cannot serve, for a reason that `needs` does not cover."""
+
+    def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
+        """Gather what the predictor needs to know of the whole training split. A wrapped model has no tokenizer."""
         return {}
 
     @abstractmethod
@@ -74,23 +125,86 @@ class Defense(Plugin, ABC):
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         """Turn the trained model into the defended one."""
 
+    def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor | None:
+        """Defend a model that can only be queried. None if this defense cannot."""
+        return None
+
+
+class StandaloneDefense(BaseDefense, ABC):
+    """A defense that brings its own model, such as a prompted LLM. Nothing is trained."""
+
+    @property
+    @abstractmethod
+    def model_name(self) -> str:
+        """What results show as the model."""
+
+    @abstractmethod
+    def statistics(self, dataset: Dataset) -> Statistics:
+        """Gather what the predictor needs. `dataset` has its training split alone."""
+
+    @abstractmethod
+    def predictor(self, statistics: Statistics, device: str) -> Predictor:
+        """Raise `InputError` if the model is out of reach. It is called once before any long work."""
+
 
 @dataclass(frozen=True)
 class AttackContext:
     name: str
     seed: int
-    time_limit: float
-    in_flight: int
+    time_limit: float = 600
+    in_flight: int = 64
+    randomized: bool = False
+    """Whether the victim's answers vary, so that a success must be confirmed on further draws."""
+    corpus: Corpus = field(default_factory=Corpus)
 
 
-class Attack(Plugin, ABC):
-    @abstractmethod
-    def protocol(self) -> dict[str, Any]:
-        """Resources and limits that decide the result, beyond the parameters. It is stamped on every cell."""
+class BaseAttack(Plugin):
+    pass
+
+
+class Attack(BaseAttack, ABC):
+    """An attack that queries the victim."""
+
+    uses_corpus: ClassVar[bool] = False
+    uses_scores: ClassVar[bool] = True
+    uses_gradients: ClassVar[bool] = False
+    typical_queries_per_word: ClassVar[float] = 10
+    """For the estimate of a run's time."""
 
     def prepare(self, device: str) -> None:
-        """Load resources, or raise `InputError`. It is called before any training."""
+        """Load resources, or raise `InputError`. It is called before any training, and again in each worker."""
+
+    def limits(self) -> Limits:
+        """What the harness holds a final text to."""
+        return Limits()
+
+    def query_budget(self, example: Example) -> int | None:
+        return None
 
     @abstractmethod
     def run(self, predictor: Predictor, examples: Sequence[Example], context: AttackContext) -> Iterator[Attempt]:
         """Yield one attempt for each example, as each finishes."""
+
+
+class FixedSet(BaseAttack, ABC):
+    """Adversarial texts that were made beforehand, against some other model."""
+
+    made_from_split: ClassVar[str | None] = None
+    """The split that the texts were made from. A run then reports on it, and so never selects on it."""
+
+    @abstractmethod
+    def parts(self, dataset: Dataset, data_dir: Path | None) -> dict[str, list[Replay]]:
+        """The texts for a data set. Each part is a cell, named by the attack and the key; use "" for the main one."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    attack: str
+    transfer: bool = False
+    randomized_only: bool = False
+
+
+class Suite(BaseAttack):
+    """A cascade of attacks, each on the examples that still stand. Its result is the worst case."""
+
+    stages: ClassVar[tuple[Stage, ...]] = ()

@@ -1,17 +1,23 @@
 """Finding defenses and attacks by name. The built-in ones use the same entry points as anyone else's."""
 
+import inspect
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from advbench.core.contracts import Attack, Defense, Plugin
+from advbench.core.code_files import CodeReference
+from advbench.core.contracts import BaseAttack, BaseDefense, Plugin
 from advbench.core.errors import InputError, describe, unknown_name
+from advbench.core.identity import file_digest
 
 P = TypeVar("P", bound=Plugin)
 
 CONTROL = "none"
+WORST_CASE = "worst-case"
 STANDARD_ATTACKS = ("textfooler", "bert-attack", "deepwordbug", "textbugger")
 """`--attack all`. It is fixed, so that installing a plugin changes nobody's table."""
+OWN_PACKAGES = ("advbench", "advbench_defenses", "advbench_attacks", "advbench_tuning")
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,16 @@ class Registry(Generic[P]):
         return sorted(entry_points(group=f"advbench.{self.kind}s").names)
 
     def load(self, name: str) -> type[P]:
+        """`name` is an entry point's, or FILE.py:Class."""
+        reference = CodeReference.parse(name)
+        plugin: type[P] = reference.load() if reference else self._from_entry_point(name)
+        if not (isinstance(plugin, type) and issubclass(plugin, self.base)):
+            raise InputError(f"'{name}' is no {self.kind}. Make it a subclass of advbench.plugin.{self.kind.title()}.")
+        if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
+            raise InputError(f"The {self.kind} '{name}' lacks {', '.join(missing)}. Define it in the class.")
+        return plugin
+
+    def _from_entry_point(self, name: str) -> Any:
         found = entry_points(group=f"advbench.{self.kind}s", name=name)
         if not found:
             raise unknown_name(self.kind, name, [*self.names(), "all"])
@@ -30,15 +46,33 @@ class Registry(Generic[P]):
         if len(targets) > 1:
             raise InputError(f"Two packages offer the {self.kind} '{name}': {', '.join(targets)}. Uninstall one.")
         try:
-            plugin: type[P] = next(iter(found)).load()
+            return next(iter(found)).load()
         except Exception as error:
             raise InputError(
                 f"The {self.kind} '{name}' does not load ({describe(error)}). Reinstall or mend {targets[0]}."
             ) from error
-        if not (isinstance(plugin, type) and issubclass(plugin, self.base)):
-            raise InputError(f"{targets[0]} is no {self.kind}. Make it a subclass of {self.base.__name__}.")
-        return plugin
 
 
-DEFENSES: Registry[Defense] = Registry("defense", Defense)
-ATTACKS: Registry[Attack] = Registry("attack", Attack)
+DEFENSES: Registry[BaseDefense] = Registry("defense", BaseDefense)
+ATTACKS: Registry[BaseAttack] = Registry("attack", BaseAttack)
+
+
+def code_version(cls: Any) -> dict[str, Any]:
+    """An outside plugin's source is part of its version: its author edits it without raising a number."""
+    version = {"class": cls.__name__, "version": cls.version}
+    if cls.__module__.partition(".")[0] not in OWN_PACKAGES:
+        version["source"] = file_digest(Path(inspect.getfile(cls)))[:12]
+    return version
+
+
+def changed_parameters(plugin: Plugin) -> dict[str, Any]:
+    """Defaults are left out, so that a parameter added in a later release does not orphan stored results.
+
+    So are files: `protocol` names them by content.
+    """
+    values = plugin.model_dump(mode="json", exclude_defaults=True)
+    return {name: value for name, value in values.items() if not isinstance(getattr(plugin, name), Path)}
+
+
+def plugin_identity(plugin: Plugin) -> dict[str, Any]:
+    return code_version(type(plugin)) | {"parameters": changed_parameters(plugin)} | plugin.protocol()

@@ -14,6 +14,15 @@ def split_commas(value: object) -> object:
     return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _split_pairs(value: object) -> object:
+    if isinstance(value, dict):
+        return {str(old): str(new) for old, new in value.items()}
+    pairs = [part.split(":") for part in str(value).split(",")]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("write it as OLD:NEW,OLD:NEW")
+    return {old.strip(): new.strip() for old, new in pairs}
+
+
 class DataSettings(Parameters):
     text_columns: Annotated[tuple[str, ...], BeforeValidator(split_commas), Field(max_length=2)] = ()
     """The text column of a file, or the two of a pair. Found if left out."""
@@ -21,6 +30,10 @@ class DataSettings(Parameters):
     """The label column of a file. Found if left out."""
     encoding: str | None = None
     """The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252."""
+    label_map: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = Field(default_factory=dict)
+    """Renames a file's labels, for instance to a model's own: pos:POSITIVE,neg:NEGATIVE."""
+    min_words: int = Field(0, ge=0)
+    """Attack only texts of at least this many words."""
     sample_seed: int = 0
     """Picks the attacked sample, which every cell and seed of a run shares."""
 
@@ -30,6 +43,8 @@ class ModelSettings(Parameters):
     """Word pieces of text that the model reads. Inserted masks come on top."""
     allow_pickle: bool = False
     """Accept weights in pytorch_model.bin, a pickle, where there are no safetensors."""
+    trust_code: bool = False
+    """Run the plugin file that a model folder carries."""
 
 
 class TrainSettings(Parameters):
@@ -64,5 +79,25 @@ class RunSettings(Parameters):
     """Seconds of computing that one example may take under one attack."""
     in_flight: int = Field(64, ge=1)
     """Examples attacked at once."""
+    modes: Literal["both", "transfer"] = "both"
+    """transfer: attack only `none` directly, and replay its texts on the other defenses."""
+    train_workers: int | None = Field(None, ge=1)
+    """Ray Train workers for one training, if not --workers."""
+    attack_gpus: float | None = Field(None, ge=0, le=1)
+    """GPUs for each attack worker; a fraction shares one. By default the cluster's GPUs are divided among them."""
+    shard_size: int = Field(32, ge=1)
+    """Examples that an attack worker takes at once."""
+    cluster_timeout: float = Field(900, gt=0)
+    """Seconds to wait for a cluster to supply workers."""
+    checkpoint_seconds: float = Field(60, ge=0)
+    """Training time between checkpoints."""
     mlflow: bool = True
     """Copy the results to MLflow."""
+
+
+SECTIONS: dict[str, type[Parameters]] = {
+    "data": DataSettings,
+    "model": ModelSettings,
+    "train": TrainSettings,
+    "run": RunSettings,
+}

@@ -1,13 +1,13 @@
 """The values that pass between data, attacks and results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
 Texts = tuple[str, ...]
 """One text, or the two of a pair."""
 
-Mode = Literal["direct", "transfer", "both"]
+Mode = Literal["direct", "transfer", "fixed", "both"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,17 @@ class Example:
     id: str
     texts: Texts
     label: int
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """An adversarial text that was made beforehand, with its original where that is known."""
+
+    id: str
+    texts: Texts
+    label: int
+    original: Texts | None
+    method: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Dataset:
     validation: list[Example]
     evaluation: list[Example]
     evaluation_split: str
+    label_indices: dict[str, int] = field(default_factory=dict)
+    """Each label as files may write it, in canonical spelling, and its class."""
 
 
 class Outcome(StrEnum):
@@ -57,24 +70,63 @@ class Attempt:
     forward_passes: int = 0
     stopped_by: Outcome | None = None
     error: str | None = None
+    wrong_once: bool = False
+    """The victim gave a wrong label at least once, which is all that TextAttack asks of a success."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A defense's view of characters `start` up to `end` of text `field`. A higher score is more suspicious."""
+
+    field: int
+    start: int
+    end: int
+    score: float
+    action: str | None = None
+    """What the defense did about it, such as "masked". None if it let the word pass."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How a victim answers one text. For a deterministic victim each share is 0 or 1."""
+
+    prediction: int | None
+    accuracy: float
+    """The share of draws that are right."""
+    pilot_accuracy: float
+    """The same on other draws. Choices are made by it, so that they do not bias `accuracy`."""
+    first_draw_right: bool
+    error: str | None = None
+
+    @property
+    def right(self) -> bool:
+        return self.accuracy > 0.5
 
 
 @dataclass(frozen=True)
 class Record:
-    """One example under one attack, as the harness judged it."""
+    """One example under one attack, as the harness judged it. docs/results.md describes each field."""
 
     example_id: str
     label: int
-    original: Texts
+    original: Texts | None
     perturbed: Texts
-    clean_prediction: int | None
-    prediction: int | None
     outcome: Outcome
-    queries: int
-    forward_passes: int
-    words: int
-    words_changed: int
-    error: str | None
+    clean_prediction: int | None = None
+    prediction: int | None = None
+    clean_accuracy: float = 0.0
+    accuracy: float = 0.0
+    pilot_accuracy: float = 0.0
+    single_draw_right: bool = False
+    queries: int = 0
+    forward_passes: int = 0
+    words: int = 0
+    words_changed: int = 0
+    error: str | None = None
+    rejected: str | None = None
+    method: str | None = None
+    suspects: tuple[Suspect, ...] | None = None
+    counters: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What a word is, in any script, and which words two texts differ in."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 from rapidfuzz.distance import LCSseq
@@ -8,6 +10,8 @@ from rapidfuzz.distance import LCSseq
 from advbench.core.types import Texts
 
 Span = tuple[int, int]
+Place = tuple[int, int, int]
+"""A text's index in its input, and a span of its characters."""
 
 # Han is written without spaces, so each character stands as a word. Marks belong to the letter before them.
 _LETTERS = r"[[\p{L}\p{N}]--\p{Han}][[\p{L}\p{M}\p{N}\u200c\u200d]--\p{Han}]*"
@@ -16,9 +20,20 @@ _WORDS = regex.compile(_WORD, regex.V1)
 _WORDS_AND_PUNCTUATION = regex.compile(rf"{_WORD}|[^\s\p{{L}}\p{{N}}]+", regex.V1)
 
 
+@lru_cache(maxsize=1024)
+def _spans(text: str) -> tuple[Span, ...]:
+    """Cached, since each candidate of an attack is compared with the same original."""
+    return tuple(word_spans(text))
+
+
 def word_spans(text: str, *, punctuation: bool = False) -> list[Span]:
     """Where the words are. With `punctuation`, each run of other visible characters counts as a word too."""
     return [match.span() for match in (_WORDS_AND_PUNCTUATION if punctuation else _WORDS).finditer(text)]
+
+
+def lower_case_words(text: str) -> list[str]:
+    """Words and runs of punctuation."""
+    return [word.lower() for word in _WORDS_AND_PUNCTUATION.findall(text)]
 
 
 def is_word(text: str) -> bool:
@@ -33,19 +48,21 @@ def count_words(texts: Texts) -> int:
 class Edit:
     """Neighbouring words of the original, and the words that stand in their place."""
 
+    index: int
+    """How many words of the original come before."""
     removed: list[Span]
     added: list[Span]
 
 
 def align(original: str, perturbed: str) -> list[Edit]:
     """Match the two texts word by word, so that one split word does not make every later word look changed."""
-    before, after = word_spans(original), word_spans(perturbed)
+    before, after = list(_spans(original)), word_spans(perturbed)
     matches = LCSseq.editops([original[s:e] for s, e in before], [perturbed[s:e] for s, e in after])
     edits = []
     next_before = next_after = 0
     for block in matches.as_matching_blocks():
         if block.a > next_before or block.b > next_after:
-            edits.append(Edit(before[next_before : block.a], after[next_after : block.b]))
+            edits.append(Edit(next_before, before[next_before : block.a], after[next_after : block.b]))
         next_before, next_after = block.a + block.size, block.b + block.size
     return edits
 
@@ -57,3 +74,11 @@ def count_changed_words(original: Texts, perturbed: Texts) -> int:
         for before, after in zip(original, perturbed, strict=True)
         for edit in align(before, after)
     )
+
+
+def splice(texts: Texts, replacements: Iterable[tuple[int, int, int, str]]) -> Texts:
+    """Apply replacements of the form (field, start, end, new text), which must not overlap."""
+    result = list(texts)
+    for field, start, end, new in sorted(replacements, reverse=True):
+        result[field] = result[field][:start] + new + result[field][end:]
+    return tuple(result)

@@ -28,7 +28,7 @@ def find_columns(table: Table, settings: DataSettings) -> tuple[tuple[str, ...],
     if not table.row_numbers:
         raise InputError(f"{table.origin} has no rows. Give a file with texts and labels.")
     texts = find_text_columns(table, settings)
-    label = _column(table, settings.label_column) if settings.label_column else _find_label(table, texts)
+    label = _column(table, settings.label_column) if settings.label_column else find_label_column(table, texts)
     if label in texts:
         raise InputError(f"'{label}' is named as both text and label. Mend text_columns or label_column.")
     return texts, label
@@ -46,7 +46,7 @@ def find_text_columns(table: Table, settings: DataSettings) -> tuple[str, ...]:
     return candidates[0]
 
 
-def _find_label(table: Table, texts: Sequence[str]) -> str:
+def find_label_column(table: Table, texts: Sequence[str]) -> str:
     others = [name for name in table.columns if name not in texts]
     exact = [name for name in others if plain_name(name) == "label"]
     candidates = exact or [name for name in others if plain_name(name) in _LABEL_NAMES] or others

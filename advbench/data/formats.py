@@ -101,20 +101,20 @@ def _parse_workbook(content: bytes, origin: str, likely_names: Collection[str]) 
 
 
 def _parse_json(text: str, origin: str) -> Table:
-    """One object a line, a list of objects (alone or under one key), or an object of columns."""
+    """A row a line, a list of rows (alone or under one key), or an object of columns."""
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise InputError(f"{origin}, row {error.lineno} is not JSON ({error.msg}). Mend that row.") from None
-        return _table_from_objects(_json_lines(text, origin), origin)
+        return table_from_objects(_json_lines(text, origin), origin)
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
         if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
             document = lists[0]
         elif len(lists) == len(document) and len({len(column) for column in lists}) == 1:
             return Table(origin, document, list(range(1, len(lists[0]) + 1)))
-    return _table_from_objects(enumerate(document if isinstance(document, list) else [document], start=1), origin)
+    return table_from_objects(enumerate(document if isinstance(document, list) else [document], start=1), origin)
 
 
 def _json_lines(text: str, origin: str) -> Iterable[tuple[int, Any]]:
@@ -127,10 +127,12 @@ def _json_lines(text: str, origin: str) -> Iterable[tuple[int, Any]]:
                 raise InputError(f"{origin}, row {number} is not JSON ({error.msg}). Mend that row.") from None
 
 
-def _table_from_objects(objects: Iterable[tuple[int, Any]], origin: str) -> Table:
+def table_from_objects(objects: Iterable[tuple[int, Any]], origin: str) -> Table:
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
     for number, row in objects:
+        if isinstance(row, list) and len(row) == 2 and isinstance(row[0], str) != isinstance(row[1], str):
+            row = dict(zip(("text", "label"), row if isinstance(row[0], str) else row[::-1], strict=True))
         if not isinstance(row, dict):
             raise InputError(f'{origin}, row {number} is not an object. Write it as {{"text": "...", "label": 0}}.')
         for name in row:

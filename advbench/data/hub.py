@@ -46,3 +46,20 @@ def load_from_hub(repository: str, subset: str | None, split: str | None) -> Any
         finally:
             datasets.config.HF_HUB_OFFLINE = was_offline
     return datasets.load_dataset(repository, subset, split=split)
+
+
+def read_datasets(name: str, *, on_disk: bool) -> dict[str, Table]:
+    """Each split of a folder that `save_to_disk` wrote, or of OWNER/NAME[:SUBSET] on the hub."""
+    import datasets
+
+    repository, _, subset = name.partition(":")
+    try:
+        loaded = datasets.load_from_disk(name) if on_disk else load_from_hub(repository, subset or None, None)
+    except Exception as error:
+        cause = "Cannot read the `datasets` folder" if on_disk else "No file, folder or reachable hub data set is named"
+        raise InputError(f"{cause} '{name}' ({describe(error)}). Check it, or give a file such as a CSV.") from error
+    tables = {}
+    for split, rows in (loaded if isinstance(loaded, dict) else {"train": loaded}).items():
+        class_names = {column: kind.names for column, kind in rows.features.items() if hasattr(kind, "names")}
+        tables[split] = Table(f"{name} ({split})", rows.to_dict(), list(range(1, len(rows) + 1)), class_names)
+    return tables

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ from advbench.data.splits import make_examples
 from advbench.data.table import Table, is_blank, plain_name
 
 MAX_TEXT_CHARACTERS = 1_000_000
-UNLABELLED = "-1"
+BLANK = ""
 _NUMBER = re.compile(r"([+-]?\d+)(?:[.,](\d*))?")
 _PLACEHOLDERS = ("n/a", "#n/a", "nan", "null")
 
@@ -27,31 +27,54 @@ class LabelledRows:
     first_places: dict[str, str]
     """Where each label is first seen."""
 
-    def examples(self, label_names: Sequence[str], *, by_index: bool) -> list[Example]:
-        """With `by_index`, a label may be a class's number as well as its name."""
-        indices = {str(index): index for index in range(len(label_names))} if by_index else {}
-        indices |= {canonical_label(name): index for index, name in enumerate(label_names)}
+    def examples(self, indices: Mapping[str, int]) -> list[Example]:
         for label, place in self.first_places.items():
             if label not in indices:
-                raise InputError(f"{place} has the label '{label}', not one of: {', '.join(label_names)}. Mend it.")
+                raise _unknown_label(place, label, indices)
         return make_examples((texts, indices[label]) for texts, label in self.rows)
 
 
-def labelled_rows(table: Table, text_columns: Sequence[str], label_column: str) -> LabelledRows:
+def class_indices(label_names: Sequence[str], *, by_index: bool) -> dict[str, int]:
+    """With `by_index`, a label may be a class's number as well as its name."""
+    numbers = {str(index): index for index in range(len(label_names))} if by_index else {}
+    return numbers | {canonical_label(name): index for index, name in enumerate(label_names)}
+
+
+def label_index(table: Table, column: str, index: int, indices: Mapping[str, int]) -> int:
+    label = _label_of(table, column, index)
+    if label not in indices:
+        raise _unknown_label(table.place(index), label, indices)
+    return indices[label]
+
+
+def _unknown_label(place: str, label: str, indices: Mapping[str, int]) -> InputError:
+    return InputError(f"{place} has the label '{label}', not one of: {', '.join(indices)}. Mend it.")
+
+
+def _label_of(table: Table, column: str, index: int) -> str:
+    cell = table.columns[column][index]
+    try:
+        return BLANK if is_blank(cell) else canonical_label(cell)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{table.place(index)} has the label {cell!r}. A label is one whole number or one name; "
+            "if this is the wrong column, use --set label_column=NAME."
+        ) from None
+
+
+def labelled_rows(
+    table: Table, text_columns: Sequence[str], label_column: str, label_map: Mapping[str, str] | None = None
+) -> LabelledRows:
     rows = []
     first_places: dict[str, str] = {}
-    left_out: dict[str, list[int]] = {"no label": [], "an empty text": []}
-    for index, cell in enumerate(table.columns[label_column]):
+    left_out: dict[str, list[int]] = {"no label (blank or -1)": [], "an empty text": []}
+    renamed = {"-1": BLANK} | canonical_map(label_map or {})
+    for index in range(len(table.row_numbers)):
         texts = tuple(text_of(table, column, index) for column in text_columns)
-        try:
-            label = UNLABELLED if is_blank(cell) else canonical_label(cell)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{table.place(index)} has the label {cell!r}. A label is one whole number or one name; "
-                "if this is the wrong column, use --set label_column=NAME."
-            ) from None
-        if label == UNLABELLED:
-            left_out["no label"].append(index)
+        label = _label_of(table, label_column, index)
+        label = renamed.get(label, label)
+        if label == BLANK:
+            left_out["no label (blank or -1)"].append(index)
         elif any(map(is_blank, texts)):
             left_out["an empty text"].append(index)
         else:
@@ -88,7 +111,14 @@ def canonical_label(cell: object) -> str:
         if int(number[2] or 0):
             raise ValueError(name)
         return str(int(number[1]))
-    return UNLABELLED if name in _PLACEHOLDERS else name
+    return BLANK if name in _PLACEHOLDERS else name
+
+
+def canonical_map(label_map: Mapping[str, str]) -> dict[str, str]:
+    try:
+        return {canonical_label(old): canonical_label(new) for old, new in label_map.items()}
+    except ValueError as error:
+        raise InputError(f"label_map has the label {error}. A label is one whole number or one name.") from None
 
 
 def infer_label_names(splits: Iterable[LabelledRows]) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """A name, a file or a folder becomes a data set with three splits."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,41 +12,75 @@ from advbench.data.bundled import read_bundled
 from advbench.data.catalog import CATALOG, DEFAULT_DATASET
 from advbench.data.columns import find_columns, likely_names
 from advbench.data.formats import FORMATS, read_table, stem_and_format
-from advbench.data.hub import read_hub_split
-from advbench.data.labelled import infer_label_names, labelled_rows
+from advbench.data.hub import read_datasets, read_hub_split
+from advbench.data.labelled import canonical_map, class_indices, infer_label_names, labelled_rows
 from advbench.data.splits import hold_out
-from advbench.data.table import plain_name
+from advbench.data.table import Table, plain_name
 
 _SPLIT_STEMS = {"train": ("train", "training"), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 
 
 @dataclass(frozen=True)
 class _Source:
     columns: tuple[str, ...]
     label_names: tuple[str, ...]
+    label_indices: dict[str, int]
     splits: dict[str, list[Example]]
 
 
-def load_dataset(name: str, data_dir: Path | None, split: str | None, settings: DataSettings) -> Dataset:
+def load_dataset(
+    name: str, data_dir: Path | None, split: str | None, settings: DataSettings, *, for_training: bool = True
+) -> Dataset:
     """A catalog name wins over a folder of the same name; write `./sst2` for the folder."""
     if split not in (None, "test", "validation"):
         raise InputError(f"Cannot report on the split '{split}'. Use --split test or --split validation.")
-    path = Path(name).expanduser()
     if name in CATALOG:
-        source = _read_named(name, data_dir)
+        return _assign_splits(name, _read_named(name, data_dir), split)
+    source = _from_tables(_read_tables(name, settings, for_training), settings, for_training)
+    name = str(Path(name))
+    return _assign_splits(name, source, split) if for_training else _for_finished_model(name, source, split)
+
+
+def _read_tables(name: str, settings: DataSettings, for_training: bool) -> Iterator[tuple[str, Table]]:
+    path = Path(name).expanduser()
+    is_saved = any((path / marker).is_file() for marker in ("dataset_dict.json", "state.json"))
+    is_hub_name = _HUB_NAME.fullmatch(name) and stem_and_format(path)[1] not in FORMATS and not path.parent.is_dir()
+    if is_saved or is_hub_name:
+        tables = read_datasets(str(path), on_disk=is_saved)
+        roles = [(role, tables[stem]) for role, stems in _SPLIT_STEMS.items() for stem in stems if stem in tables]
+        if not roles:
+            raise InputError(f"'{name}' has the splits {', '.join(tables)}. Name them train, validation and test.")
+        yield from roles
     elif path.exists():
-        source = _read_files(_split_files(path) if path.is_dir() else {"train": path}, settings)
+        for role, file in (_split_files(path, for_training) if path.is_dir() else {"all": path}).items():
+            yield role, read_table(file, likely_names(settings), settings.encoding)
     elif path.suffix or len(path.parts) > 1:
         raise InputError(f"There is no file or folder '{name}'. Check the path, or use one of: {', '.join(CATALOG)}.")
     else:
         raise unknown_name("data set", name, CATALOG)
-    return _assign_splits(name if name in CATALOG else str(path), source, split)
+
+
+def _for_finished_model(name: str, source: _Source, split: str | None) -> Dataset:
+    splits = {role: examples for role, examples in source.splits.items() if examples}
+    if not splits:
+        raise InputError(f"'{name}' has no labelled text. Give rows with a text and a label.")
+    if splits.keys() <= {"all", "train"}:
+        splits = {"all": next(iter(splits.values()))}
+    role = "all" if "all" in splits else split or ("test" if "test" in splits else "validation")
+    if role not in splits:
+        raise InputError(f"'{name}' has no labelled {role} split. Leave out --split.")
+    train = splits.get("train", [])
+    return Dataset(name, source.columns, source.label_names, train, [], splits[role], role, source.label_indices)
 
 
 def _assign_splits(name: str, source: _Source, split: str | None) -> Dataset:
-    splits = {role: examples for role, examples in source.splits.items() if examples}
+    splits = {"train" if role == "all" else role: examples for role, examples in source.splits.items() if examples}
     if len({example.label for example in splits.get("train", [])}) < 2:
-        raise InputError(f"The training data of '{name}' has fewer than two classes. Give labelled rows of each.")
+        raise InputError(
+            f"The training data of '{name}' has fewer than two classes. Give labelled rows of each; "
+            "if -1 is a class, rename the labels with --set label_map=-1:0."
+        )
     if splits.keys() == {"train"}:
         splits["train"], splits["validation"], splits["test"] = hold_out(splits["train"], parts=2)
     if split == "test" and "test" not in splits:
@@ -55,15 +91,17 @@ def _assign_splits(name: str, source: _Source, split: str | None) -> Dataset:
     evaluation = splits.pop(split)
     if "validation" not in splits:
         splits["train"], splits["validation"] = hold_out(splits["train"], parts=1)
-    if not (evaluation and splits["validation"]):
+    train, validation = splits["train"], splits["validation"]
+    if not (evaluation and validation):
         raise InputError(f"'{name}' is too small to split. Give at least three different texts of each class.")
-    return Dataset(name, source.columns, source.label_names, splits["train"], splits["validation"], evaluation, split)
+    return Dataset(name, source.columns, source.label_names, train, validation, evaluation, split, source.label_indices)
 
 
 def _read_named(name: str, data_dir: Path | None) -> _Source:
     named = CATALOG[name]
+    indices = class_indices(named.label_names, by_index=True)
     if name == DEFAULT_DATASET:
-        return _Source(named.columns, named.label_names, {"train": read_bundled()})
+        return _Source(named.columns, named.label_names, indices, {"train": read_bundled()})
     splits = {}
     for role, split in named.splits.items():
         if data_dir is None:
@@ -78,29 +116,35 @@ def _read_named(name: str, data_dir: Path | None) -> _Source:
         columns = find_columns(table, DataSettings(text_columns=named.columns if has_own_names else ()))
         if len(columns[0]) != len(named.columns):
             raise InputError(f"{table.origin} lacks the columns of '{name}'. Name them {', '.join(named.columns)}.")
-        splits[role] = labelled_rows(table, *columns).examples(named.label_names, by_index=True)
-    return _Source(named.columns, named.label_names, splits)
+        splits[role] = labelled_rows(table, *columns).examples(indices)
+    return _Source(named.columns, named.label_names, indices, splits)
 
 
-def _read_files(files: dict[str, Path], settings: DataSettings) -> _Source:
+def _from_tables(tables: Iterable[tuple[str, Table]], settings: DataSettings, for_training: bool) -> _Source:
     rows = {}
     columns: tuple[str, ...] = ()
-    for role, path in files.items():
-        table = read_table(path, likely_names(settings), settings.encoding)
+    named_classes: list[str] = []
+    for role, table in tables:
         text_columns, label_column = find_columns(table, settings)
         columns = columns or text_columns
         if len(text_columns) != len(columns):
-            raise InputError(f"{path} and {files['train']} differ in their text columns. Give them the same header.")
-        rows[role] = labelled_rows(table, text_columns, label_column)
-    # A label that training never sees is a slip, such as another spelling, far more often than a class.
-    label_names = infer_label_names([rows["train"]])
-    splits = {role: split.examples(label_names, by_index=False) for role, split in rows.items()}
-    return _Source(tuple(map(plain_name, columns)), label_names, splits)
+            raise InputError(f"{table.origin} has other text columns than the first split. Give them the same header.")
+        named_classes = named_classes or table.class_names.get(label_column, [])
+        rows[role] = labelled_rows(table, text_columns, label_column, settings.label_map)
+    if named_classes and not settings.label_map:
+        label_names = tuple(named_classes)
+    else:
+        # A label that training never sees is a slip, such as another spelling, far more often than a class.
+        label_names = infer_label_names(list(rows.values())[: 1 if for_training else None])
+    indices = class_indices(label_names, by_index=bool(named_classes) and not settings.label_map)
+    splits = {role: split.examples(indices) for role, split in rows.items()}
+    indices |= {old: indices[new] for old, new in canonical_map(settings.label_map).items() if new in indices}
+    return _Source(tuple(map(plain_name, columns)), label_names, indices, splits)
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
+def _split_files(folder: Path, for_training: bool) -> dict[str, Path]:
     files = {role: path for role, stems in _SPLIT_STEMS.items() if (path := _file_named(folder, stems))}
-    if "train" not in files:
+    if not files or (for_training and "train" not in files):
         raise InputError(f"{folder} has no file named train.csv or the like. Add one, or give a single file.")
     return files
 

@@ -1,6 +1,6 @@
 """Rows of cells, before anything is known of what the columns mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -10,6 +10,8 @@ class Table:
     columns: dict[str, list[Any]]
     row_numbers: list[int]
     """Where the user finds each row in the file."""
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """For columns of class numbers whose source names the classes."""
 
     def place(self, index: int) -> str:
         return f"{self.origin}, row {self.row_numbers[index]}"

@@ -1,1 +1,1 @@
-"""Turning attacks on a predictor into checked records."""
+"""Putting a victim to the test. The harness, not the attack, says what happened."""

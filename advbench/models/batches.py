@@ -41,6 +41,13 @@ class Padded:
         ids, type_ids, positions, attention = torch.from_numpy(table).to(device)
         return cls(ids, type_ids, positions, attention, has_own_positions)
 
+    def for_model(self, model: Any, embeddings: Tensor | None = None) -> dict[str, Tensor]:
+        """The keyword arguments of a transformers model."""
+        inputs = {"input_ids": self.ids} if embeddings is None else {"inputs_embeds": embeddings}
+        if getattr(getattr(model.base_model, "embeddings", None), "token_type_embeddings", None) is not None:
+            inputs["token_type_ids"] = self.type_ids
+        return inputs | {"attention_mask": self.attention}
+
 
 class LengthBatcher:
     """Runs a function on batches of inputs sorted by length. A batch that does not fit in memory halves the size."""

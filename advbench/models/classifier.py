@@ -1,11 +1,12 @@
 """A transformer with a classification head: differentiable for training, cached and batched for attacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -16,58 +17,102 @@ from advbench.models.batches import LengthBatcher, Padded, Rows, unpack
 from advbench.models.loading import load_model, load_tokenizer
 from advbench.models.packed import PackedEncoder
 from advbench.models.positions import first_position, position_table, using_positions
-from advbench.models.source import ModelSource
+from advbench.models.source import ModelSource, has_generator, has_masked_lm
 from advbench.models.tokens import Tokenizer, Tokens
 
+HEADS_FILE = "heads.safetensors"
 _CACHED_INPUTS = 100_000
 
 
 class Classifier(nn.Module):
-    def __init__(self, model: Any, tokenizer: Tokenizer) -> None:
+    def __init__(self, model: Any, tokenizer: Tokenizer, source: ModelSource) -> None:
         super().__init__()
         self.model = model
+        self.heads = nn.ModuleDict()
+        """Further modules that a defense trains and keeps."""
         self.tokenizer = tokenizer
+        self.source = source
         self._inference: Batched[bytes, Logits] | None = None
 
     @classmethod
-    def load(cls, source: ModelSource, max_length: int, label_names: Sequence[str]) -> Self:
-        """A model whose head does not fit the labels gets a new one, drawn from torch's global random state."""
-        model, _ = load_model(
-            "AutoModelForSequenceClassification",
-            source,
-            id2label=dict(enumerate(label_names)),
-            label2id={name: index for index, name in enumerate(label_names)},
-            ignore_mismatched_sizes=True,
+    def load(cls, source: ModelSource, max_length: int, label_names: Sequence[str] | None = None) -> Self:
+        """With `label_names`, a head that does not fit them is replaced by one drawn from torch's random state."""
+        new_head = {}
+        if label_names is not None:
+            new_head = {
+                "id2label": dict(enumerate(label_names)),
+                "label2id": {name: index for index, name in enumerate(label_names)},
+                "ignore_mismatched_sizes": True,
+            }
+        # Fused attention would hide its dropout from `training.dropout`. Inference takes the packed path anyway.
+        model, missing = load_model(
+            "AutoModelForSequenceClassification", source, attn_implementation="eager", **new_head
         )
-        table = position_table(model)
-        if table is not None and max_length > (limit := table.num_embeddings - first_position(table)):
+        if label_names is None and missing:
+            raise InputError(f"'{source.name}' is no finished classifier: it lacks {missing[0]}. Leave out --no-train.")
+        classifier = cls(model, load_tokenizer(source, max_length), source).eval()
+        if max_length > (limit := classifier.max_positions):
             raise InputError(f"'{source.name}' reads at most {limit} word pieces. Use --set max_length={limit}.")
-        return cls(model, load_tokenizer(source, max_length)).eval()
+        return classifier
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.tokenizer.pretrained.save_pretrained(folder)
+        if len(self.heads):
+            safetensors.torch.save_model(self.heads, str(folder / HEADS_FILE))
+
+    def restore_heads(self, build: Callable[[Self], dict[str, nn.Module]]) -> None:
+        self.heads.update(build(self))
+        if len(self.heads):
+            safetensors.torch.load_model(self.heads, self.source.folder / HEADS_FILE)
+        self.eval()
 
     @property
     def device(self) -> torch.device:
         return torch.device(self.model.device)
 
+    @property
+    def max_positions(self) -> int:
+        table = position_table(self.model)
+        if table is None:
+            return int(getattr(self.model.config, "max_position_embeddings", 2**31))
+        return table.num_embeddings - first_position(table)
+
     def offers(self, need: Need) -> bool:
-        if need is Need.MASK_TOKEN:
-            return self.tokenizer.mask_id is not None
-        return position_table(self.model) is not None
+        match need:
+            case Need.MASK_TOKEN:
+                return self.tokenizer.pretrained.mask_token_id is not None
+            case Need.UNKNOWN_TOKEN:
+                return self.tokenizer.pretrained.unk_token_id is not None
+            case Need.ABSOLUTE_POSITIONS:
+                return position_table(self.model) is not None
+            case Need.MASKED_LM:
+                return has_masked_lm(self.source)
+            case Need.GENERATOR:
+                return has_generator(self.source)
 
     def pad(self, inputs: Sequence[Tokens]) -> Padded:
         return Padded.of([unpack(tokens.pack()) for tokens in inputs], self.tokenizer.pad_id, self.device)
 
-    def forward(self, batch: Padded) -> Tensor:
-        inputs = {"input_ids": batch.ids, "attention_mask": batch.attention}
-        if hasattr(getattr(self.model.base_model, "embeddings", None), "token_type_embeddings"):
-            inputs["token_type_ids"] = batch.type_ids
+    def embed(self, batch: Padded) -> Tensor:
+        """Word embeddings, before positions are added. `forward` and `encode` take them back, perhaps changed."""
+        embeddings: Tensor = self.model.get_input_embeddings()(batch.ids)
+        return embeddings
+
+    def forward(self, batch: Padded, embeddings: Tensor | None = None) -> Tensor:
+        logits: Tensor = self._call(batch, embeddings).logits
+        return logits
+
+    def encode(self, batch: Padded, embeddings: Tensor | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """The logits, and the hidden states from the embedding layer's to the last."""
+        output = self._call(batch, embeddings, output_hidden_states=True)
+        return output.logits, output.hidden_states
+
+    def _call(self, batch: Padded, embeddings: Tensor | None, **options: bool) -> Any:
+        inputs = batch.for_model(self.model, embeddings)
         table = position_table(self.model)
         with using_positions(table, batch.positions) if table and batch.has_own_positions else nullcontext():
-            logits: Tensor = self.model(**inputs).logits
-        return logits
+            return self.model(**inputs, **options)
 
     def train(self, mode: bool = True) -> Self:
         # Cached answers and the packed copy of the weights do not outlive training.

@@ -79,7 +79,7 @@ class _OnednnLinear(nn.Linear):
         return rows.view(*input.shape[:-1], self.out_features)
 
 
-def speed_up_training(model: nn.Module) -> None:
+def speed_up_linear_layers(model: nn.Module) -> None:
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _OnednnLinear

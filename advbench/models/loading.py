@@ -21,18 +21,21 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def load_pretrained_tokenizer(source: ModelSource) -> Any:
+    return _from_pretrained(transformers.AutoTokenizer, source)
+
+
 def load_tokenizer(source: ModelSource, max_length: int) -> Tokenizer:
-    pretrained = _from_pretrained(transformers.AutoTokenizer, source)
+    pretrained = load_pretrained_tokenizer(source)
     if not pretrained.is_fast or pretrained.pad_token_id is None:
         raise InputError(f"'{source.name}' has no fast tokenizer with a padding token. Use an encoder such as BERT.")
     return Tokenizer(pretrained, max_length)
 
 
 def load_model(auto_class: str, source: ModelSource, **options: Any) -> tuple[Any, list[str]]:
-    """Return the model in float32, and the names of the weights that its files lacked."""
-    model, report = _from_pretrained(
-        getattr(transformers, auto_class), source, dtype=torch.float32, output_loading_info=True, **options
-    )
+    """Return the model, in float32 by default, and the names of the weights that its files lacked."""
+    options = {"dtype": torch.float32, "output_loading_info": True} | options
+    model, report = _from_pretrained(getattr(transformers, auto_class), source, **options)
     return model, list(report["missing_keys"])
 
 

@@ -1,17 +1,22 @@
 """A masked language model that is asked for its likeliest tokens at single places."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from advbench.core.batching import Batched
+from advbench.core.errors import InputError
+from advbench.core.types import Texts
+from advbench.core.words import Place, is_word, splice
 from advbench.models.batches import LengthBatcher, Rows, unpack
 from advbench.models.linear import FrozenLinear
-from advbench.models.loading import load_model, load_tokenizer
+from advbench.models.loading import choose_device, load_model, load_tokenizer
 from advbench.models.packed import PackedEncoder, round_up_rows
-from advbench.models.source import ModelSource
+from advbench.models.source import ModelSource, find_model, has_masked_lm
 from advbench.models.tokens import Tokens
 
 _MAX_LENGTH = 512
@@ -20,17 +25,42 @@ _CACHED_TEXTS = 256
 _CACHED_PLACES = 20_000
 _PLACES_PER_BATCH = 128
 
+# Asked for on top, since punctuation and parts of words are dropped.
+_SPARE_FILLERS = 20
+
 _Question = tuple[bytes, int, int]
 
 
+def head_transform(model: Any) -> nn.Module:
+    """The part of a masked-LM's head that comes before the vocabulary matrix."""
+    if model.config.model_type == "bert":
+        return nn.Sequential(model.cls.predictions.transform)
+    if model.config.model_type == "distilbert":
+        return nn.Sequential(model.vocab_transform, nn.GELU(), model.vocab_layer_norm)
+    return nn.Sequential(model.lm_head.dense, nn.GELU(), model.lm_head.layer_norm)
+
+
+def load_masked_lm(name: str, device: str) -> "MaskedLM":
+    """One copy in a process serves every attack and defense."""
+    return _load(find_model(name), choose_device(device))
+
+
+@cache
+def _load(source: ModelSource, device: torch.device) -> "MaskedLM":
+    return MaskedLM(source, device)
+
+
 class MaskedLM:
-    """BERT's masked-LM. A text is encoded once, and the vocabulary is scored only where it is asked for."""
+    """The masked-LM of BERT, DistilBERT or RoBERTa. A text is encoded once, and the vocabulary is scored only where it is asked for."""
 
     def __init__(self, source: ModelSource, device: torch.device) -> None:
         model = load_model("AutoModelForMaskedLM", source)[0].to(device)
+        if not (has_masked_lm(source) and PackedEncoder.supports(model.config)):
+            raise InputError(f"'{source.name}' cannot fill masks. Use bert, distilbert, roberta or one of their kind.")
         self.tokenizer = load_tokenizer(source, _MAX_LENGTH)
+        self._spelling = cache(lambda token: self.tokenizer.pretrained.decode([token]).strip())
         self._encoder = PackedEncoder(model.base_model)
-        self._transform = model.cls.predictions.transform
+        self._transform = head_transform(model)
         self._decoder = FrozenLinear(model.get_output_embeddings())
         batcher = LengthBatcher(device)
         self._hidden: Batched[bytes, Tensor] = Batched(
@@ -41,6 +71,29 @@ class MaskedLM:
     def likeliest(self, places: Sequence[tuple[Tokens, int]], count: int) -> list[list[int]]:
         """For each input and index in it, the ids of the `count` likeliest tokens there, likeliest first."""
         return self._likeliest([(tokens.pack(), index, count) for tokens, index in places])
+
+    def hidden_states(self, inputs: Sequence[Tokens]) -> list[Tensor]:
+        return self._hidden.now([tokens.pack() for tokens in inputs])
+
+    def fill(self, questions: Sequence[tuple[Texts, Sequence[Place]]], count: int) -> list[list[list[str]]]:
+        """Mask each input's places all at once, and give the `count` likeliest whole words for each place."""
+        mask = self.tokenizer.pretrained.mask_token
+        asked: dict[tuple[int, int], tuple[Tokens, int]] = {}
+        for number, (texts, places) in enumerate(questions):
+            encoded = self.tokenizer.encode([splice(texts, [(*place, mask) for place in places])])[0]
+            by_end = {(piece.field, piece.end): piece.first for piece in encoded.pieces()}
+            for index, (field, start, _) in enumerate(places):
+                growth = sum(len(mask) - (e - s) for f, s, e in places if f == field and s < start)
+                if (position := by_end.get((field, start + growth + len(mask)))) is not None:
+                    asked[number, index] = encoded.tokens, position
+        ranked = dict(zip(asked, self.likeliest(list(asked.values()), count + _SPARE_FILLERS), strict=True))
+        return [
+            [self._words(ranked.get((number, index), []))[:count] for index in range(len(places))]
+            for number, (_, places) in enumerate(questions)
+        ]
+
+    def _words(self, ids: list[int]) -> list[str]:
+        return [word for word in map(self._spelling, ids) if is_word(word)]
 
     def _encode(self, batch: list[Rows]) -> list[Tensor]:
         return [hidden.clone() for hidden in self._encoder.all_rows(batch)]

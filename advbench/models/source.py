@@ -1,6 +1,7 @@
 """Finding a model's files, on the hub or on disk, and naming exactly which ones they are."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ ROBERTA = "FacebookAI/roberta-base"
 SHORT_NAMES = {"minilm": MINILM, "distilbert": DISTILBERT, "bert": BERT, "roberta": ROBERTA}
 
 HUB_TIMEOUT_SECONDS = 10
+DEBERTA_GENERATOR_FILES = ("generator_config.json", "pytorch_model.generator.bin")
+_MASKED_LM_PREFIXES = ("cls.predictions.transform", "vocab_transform", "lm_head.dense")
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".jinja")
 
 
@@ -24,6 +27,10 @@ class ModelSource:
     name: str
     folder: Path
     revision: str
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.name}@{self.revision}"
 
     @property
     def config(self) -> dict[str, Any]:
@@ -36,7 +43,9 @@ def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
     if local.is_dir():
         weights = _require_model(name, local, allow_pickle)
         others = [path for path in local.iterdir() if path.suffix in _TOKENIZER_SUFFIXES]
-        return ModelSource(name, local, digest({path.name: file_digest(path) for path in [*weights, *others]}))
+        return ModelSource(
+            name, local.absolute(), digest({path.name: file_digest(path) for path in [*weights, *others]})
+        )
     if local.exists() or name.startswith((".", "/", "~")):
         raise InputError(f"The model '{name}' is not a folder. Give a folder saved by transformers, or a hub name.")
     repository = SHORT_NAMES.get(name.lower(), name)
@@ -45,8 +54,27 @@ def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
     return ModelSource(repository, folder, folder.name[:12])
 
 
+def has_masked_lm(source: ModelSource) -> bool:
+    from safetensors import safe_open
+
+    weights = _weights(source.folder)
+    if weights[0].suffix == ".bin":
+        return any("MaskedLM" in name or "PreTraining" in name for name in source.config.get("architectures", ()))
+    for path in weights:
+        with safe_open(path, "np") as file:
+            if any(name.startswith(_MASKED_LM_PREFIXES) for name in list(file.keys())):
+                return True
+    return False
+
+
+def has_generator(source: ModelSource) -> bool:
+    """ELECTRA and DeBERTa-v3 publish theirs apart from the model; loading it says whether it is really there."""
+    return source.config.get("model_type") in ("electra", "deberta-v2") or has_masked_lm(source)
+
+
 def _weights(folder: Path) -> list[Path]:
-    return sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    pickles = [path for path in folder.glob("pytorch_model*.bin") if path.name not in DEBERTA_GENERATOR_FILES]
+    return sorted(folder.glob("model*.safetensors")) or sorted(pickles)
 
 
 def _require_model(name: str, folder: Path, allow_pickle: bool) -> list[Path]:
@@ -54,11 +82,11 @@ def _require_model(name: str, folder: Path, allow_pickle: bool) -> list[Path]:
     if not (folder / "config.json").is_file() or not weights:
         raise InputError(f"'{name}' lacks config.json or model.safetensors. Give a model saved by save_pretrained().")
     if weights[0].suffix == ".bin" and not allow_pickle:
-        raise _pickle_refusal(name)
+        raise pickle_refusal(name)
     return weights
 
 
-def _pickle_refusal(name: str) -> InputError:
+def pickle_refusal(name: str) -> InputError:
     return InputError(f"'{name}' has its weights only as a pickle. If you trust it, add --set allow_pickle=true.")
 
 
@@ -84,9 +112,9 @@ def _download(repository: str, allow_pickle: bool) -> Path:
         files = [entry.rfilename for entry in listing if "/" not in entry.rfilename]
         weights = [file for file in files if file.startswith("model") and file.endswith(".safetensors")]
         if not weights:
-            weights = [file for file in files if file.startswith("pytorch_model") and file.endswith(".bin")]
+            weights = [file for file in files if re.fullmatch(r"pytorch_model[-\w]*\.bin", file)]
             if weights and not allow_pickle:
-                raise _pickle_refusal(repository)
+                raise pickle_refusal(repository)
         log.info("Downloading %s", repository)
         # Weights come last: `_cached` takes their presence to mean that the download ended.
         snapshot_download(repository, allow_patterns=[file for file in files if file.endswith(_TOKENIZER_SUFFIXES)])

@@ -6,10 +6,11 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from advbench.core.types import Texts
-from advbench.core.words import word_spans
+from advbench.core.words import Place, word_spans
 
 NO_POSITION = -1
 """The position of a token that gets no position embedding."""
@@ -38,6 +39,10 @@ class Unit:
     field: int
     start: int
     end: int
+
+    @property
+    def place(self) -> Place:
+        return self.field, self.start, self.end
 
 
 class Encoded:
@@ -89,6 +94,8 @@ class Encoded:
         return words
 
     def visible_lengths(self) -> tuple[int, ...]:
+        if not self.truncated:
+            return tuple(map(len, self.texts))
         lengths = [0] * len(self.texts)
         for piece in self.pieces():
             lengths[piece.field] = piece.end
@@ -102,12 +109,16 @@ class Tokenizer:
         self.pretrained = pretrained
         self.max_length = max_length
         self.has_types = "token_type_ids" in pretrained.model_input_names
-        self.mask_id: int | None = pretrained.mask_token_id
         self.pad_id: int = pretrained.pad_token_id
         backend = pretrained.backend_tokenizer
         self._truncating = type(backend).from_str(backend.to_str())
         self._truncating.no_padding()
         self._truncating.enable_truncation(max_length)
+
+    @cached_property
+    def mask_id(self) -> int:
+        """Declare `Need.MASK_TOKEN` before using it."""
+        return int(self.pretrained.mask_token_id)
 
     def encode(self, inputs: Sequence[Texts]) -> list[Encoded]:
         # One at a time: the batch call starts threads that would fight torch's for the cores.

@@ -1,1 +1,1 @@
-"""From a request to a plan, and from a plan to results."""
+"""From a request to results: plan, check, train, attack."""

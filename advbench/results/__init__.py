@@ -1,1 +1,1 @@
-"""The result folder, and everything derived from its records."""
+"""Records on disk, and everything that is derived from them."""

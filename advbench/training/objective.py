@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from advbench.core.contracts import Logits
+from advbench.core.types import Example
 from advbench.models.tokens import Encoded, Tokens
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, nn
 
     from advbench.models.batches import Padded
     from advbench.models.classifier import Classifier
@@ -19,9 +21,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Step:
-    rng: np.random.Generator
-    progress: float
+    rngs: Sequence[np.random.Generator]
+    """A stream for each example. Drawing only from these keeps training the same on any number of workers."""
+    progress: float = 0.0
     """The share of the planned steps that is done."""
+    tools: Any = None
+    """What `Objective.prepare` returned."""
+    backward: Callable[[Tensor], None] = lambda loss: loss.backward()
+    """Adds a loss's gradients now, for an objective that takes several passes."""
+
+    def noise(self, batch: Padded, width: int, *, uniform: bool = False) -> Tensor:
+        """Standard normal, or uniform in [-1, 1]: `width` values for each token, and zeros on padding."""
+        import torch
+
+        noise = np.zeros((*batch.ids.shape, width), dtype=np.float32)
+        for row, rng, length in zip(noise, self.rngs, batch.attention.sum(1).tolist(), strict=True):
+            shape = (length, width)
+            row[:length] = 2 * rng.random(shape, np.float32) - 1 if uniform else rng.standard_normal(shape, np.float32)
+        return torch.from_numpy(noise).to(batch.ids.device)
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,23 @@ class Objective:
     """Plain fine-tuning. Subclass it as a frozen dataclass: its class, version and fields name the trained model."""
 
     version: ClassVar[int] = 1
+
+    @property
+    def passes_per_step(self) -> float:
+        """Roughly how many plain steps one of this objective's costs, for the estimate of a run's time."""
+        return 1
+
+    def heads(self, classifier: Classifier) -> dict[str, nn.Module]:
+        """New modules to train and store with the model. They are found again in `classifier.heads`."""
+        return {}
+
+    def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Any:
+        """Build what every step needs, such as a frozen model or counts over the whole training split."""
+        return None
+
+    def examples(self, classifier: Classifier, train: Sequence[Example], epoch: int, step: Step) -> Sequence[Example]:
+        """The examples of an epoch, counted from 1. There must be as many as in `train`."""
+        return train
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:
         """What the model is given for each text, in training and in validation."""
@@ -39,3 +73,7 @@ class Objective:
         from torch.nn.functional import cross_entropy
 
         return cross_entropy(classifier(batch), labels)
+
+    def validation_logits(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> Logits:
+        """Not a predictor's logits, since defenses with other predictors share the model."""
+        return classifier.logits(self.inputs(classifier, encoded, step))

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from advbench.bridge.bootstrap import import_textattack
 from advbench.core.contracts import Attack, AttackContext, Predictor
 from advbench.core.errors import describe
 from advbench.core.identity import derive_seed
+from advbench.core.limits import Editable, Limits, protected_field
 from advbench.core.types import Attempt, Example, Outcome, Texts
 from advbench.core.words import count_words
-from advbench_attacks.bootstrap import import_textattack
 
 if TYPE_CHECKING:
     import textattack
     from textattack.models.wrappers import ModelWrapper
+
+    from advbench_attacks.parts.victim import Victim
 
 
 def as_model_wrapper(predictor: Predictor, seed: int = 0) -> ModelWrapper:
@@ -33,18 +37,28 @@ class Recipe(Attack):
 
     queries_per_word: int = Field(50, ge=1)
     """An example's query budget, for each word of its text."""
-    edit: Literal["first", "second", "both"] = "second"
-    """Which text of a pair may be changed."""
+    max_queries: int | None = Field(None, ge=1)
+    """A cap on that budget."""
+    edit: Editable = "second"
+    """Which text of a pair may be changed: first, second or both."""
 
     @abstractmethod
-    def build(self, victim: ModelWrapper) -> textattack.Attack:
+    def build(self, victim: Victim) -> textattack.Attack:
         """Called once for each example, so keep models and tables outside it."""
 
-    def protocol(self) -> dict[str, Any]:
-        return {}
+    @property
+    def draws_per_query(self) -> int:
+        """How many of a randomized victim's answers are averaged into one."""
+        return 1
 
     def prepare(self, device: str) -> None:
         import_textattack()
+
+    def limits(self) -> Limits:
+        return Limits(self.edit)
+
+    def query_budget(self, example: Example) -> int | None:
+        return min(self.queries_per_word * max(1, count_words(example.texts)), self.max_queries or sys.maxsize)
 
     def run(self, predictor: Predictor, examples: Sequence[Example], context: AttackContext) -> Iterator[Attempt]:
         from advbench_attacks.engine import Job, OutOfTime, run_jobs
@@ -60,41 +74,47 @@ class Recipe(Attack):
                 stopped_by, error = Outcome.TIMEOUT, f"over the time limit of {context.time_limit:g} s"
             elif finished.failure is not None:
                 error = describe(finished.failure)
-            yield Attempt(search.example, texts, search.queries, finished.victim_inputs, stopped_by, error)
+            passes = finished.victim_inputs + search.victim.gradient_passes
+            yield Attempt(search.example, texts, search.queries, passes, stopped_by, error, search.victim.wrong_once)
 
 
 class Search:
     """One example under one recipe."""
 
     def __init__(self, recipe: Recipe, predictor: Predictor, example: Example, context: AttackContext) -> None:
+        from advbench_attacks.parts.victim import Victim
+
         self.recipe = recipe
         self.predictor = predictor
         self.example = example
         self.seed = derive_seed(context.seed, context.name, example.id)
-        self.budget = recipe.queries_per_word * max(1, count_words(example.texts))
+        self.budget = recipe.query_budget(example) or math.inf
+        victim_seed = derive_seed(self.seed, "victim")
+        self.victim = Victim(predictor, victim_seed, context.randomized, recipe.draws_per_query, context.corpus)
         self._goal: Any = None
 
     @property
     def queries(self) -> int:
         return int(getattr(self._goal, "num_queries", 0))
 
-    def set_up(self, victim: ModelWrapper) -> tuple[textattack.Attack, textattack.shared.AttackedText]:
+    def set_up(self) -> tuple[textattack.Attack, textattack.shared.AttackedText]:
         """The attack, and the text to give its `attack` method."""
         from advbench_attacks.parts.constraints import EditableWords
         from advbench_attacks.parts.text import Text
 
-        attack = self.recipe.build(victim)
+        attack = self.recipe.build(self.victim)
         attack.pre_transformation_constraints.append(EditableWords())
         self._goal = attack.goal_function
         self._goal.query_budget = self.budget
         self._goal.batch_size = sys.maxsize
         editable_lengths = list(self.predictor.visible_lengths(self.example.texts))
-        if len(editable_lengths) == 2 and self.recipe.edit != "both":
-            editable_lengths[0 if self.recipe.edit == "second" else 1] = 0
+        if (protected := protected_field(self.example.texts, self.recipe.edit)) is not None:
+            editable_lengths[protected] = 0
         return attack, Text.of(self.example.texts, editable_lengths)
 
     def __call__(self) -> tuple[Texts, Outcome | None]:
-        attack, text = self.set_up(as_model_wrapper(self.predictor, derive_seed(self.seed, "victim")))
-        final = attack.attack(text, self.example.label).perturbed_result.attacked_text.tokenizer_input
-        texts = (final,) if isinstance(final, str) else tuple(final)
-        return texts, Outcome.OUT_OF_BUDGET if self.queries >= self.budget else None
+        from advbench_attacks.parts.victim import as_texts
+
+        attack, text = self.set_up()
+        final = attack.attack(text, self.example.label).perturbed_result.attacked_text
+        return as_texts(final.tokenizer_input), Outcome.OUT_OF_BUDGET if self.queries >= self.budget else None

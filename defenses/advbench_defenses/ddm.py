@@ -1,80 +1,159 @@
-"""Defensive Dual Masking."""
+"""Defensive Dual Masking (Yang et al., 2025)."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from advbench.core.contracts import Defense, Need, Predictor, Statistics
+from advbench.core.errors import InputError
+from advbench.core.space import Range, Space
 from advbench.core.types import Example
 from advbench.models.predictor import ClassifierPredictor
+from advbench.models.source import find_model
 from advbench.models.tokens import Encoded, Tokenizer, Tokens
 from advbench.training.objective import Objective, Step
-from advbench_defenses.detectors.frequency import count_units, rarity
-from advbench_defenses.masking import (
-    UnitKind,
-    insert_after_first,
-    mask_count,
-    most_suspicious,
-    replace_units,
-    units_of,
-)
+from advbench_defenses.detectors import Detector
+from advbench_defenses.detectors.ensemble import Ensemble
+from advbench_defenses.detectors.frequency import Rarity, count_units
+from advbench_defenses.detectors.probing import MLMD, WDR
+from advbench_defenses.masked_predictors import MaskedClassifier, MaskedText
+from advbench_defenses.masking import UnitKind
+from advbench_defenses.strategies import Masker, Masking, Strategy
 
 if TYPE_CHECKING:
     from advbench.models.classifier import Classifier
+    from advbench.models.masked_lm import MaskedLM
+
+DetectorName = Literal["fgws", "wdr", "mlmd", "ensemble"]
+_PASSES = {"fgws": 1, "wdr": 20, "mlmd": 100, "ensemble": 120}
 
 
 class DDM(Defense):
     """Defensive Dual Masking: train with masks after [CLS], then mask the rarest words at inference."""
 
-    needs = frozenset({Need.MASK_TOKEN, Need.ABSOLUTE_POSITIONS})
+    search_space: ClassVar[Space] = {"b_m": Range(0.1, 0.5)}
+    masking_class: ClassVar[type[Masking]] = Masking
 
     b_m: float = Field(0.2, gt=0, le=1)
     """The masking budget: a text gets ceil(b_m x length) masks in both phases."""
+    inference_b_m: float | None = Field(None, gt=0, le=1)
+    """Another budget for inference alone."""
     unit: UnitKind = "word"
-    """What is counted and masked: whole words, or word pieces as in the authors' code."""
+    """What is counted and masked: word, or piece as in the authors' code."""
+    detector: DetectorName = "fgws"
+    """What scores the words at inference: fgws, wdr, mlmd or ensemble."""
+    train_masking: Strategy = "IM"
+    """IM, RO-S, RO-R, RP-S, RP-R or none."""
+    inference_masking: Strategy = "RO-S"
+    """IM, RO-S, RO-R, RP-S, RP-R or none."""
+    masker: Masker = "mask"
+    """The token that masks: mask, pad or unk."""
+    curriculum_start: float | None = Field(None, gt=0, le=1)
+    """Start training at this budget and move linearly to b_m."""
+    score_share: float | None = Field(None, gt=0, le=1)
+    """In place of a budget at inference, mask the fewest words that hold this share of the scores."""
+    filler: str = "distilbert"
+    """The masked language model of MLMD and of the RP strategies."""
 
-    def statistics(self, train: Sequence[Example], tokenizer: Tokenizer) -> Statistics:
+    @property
+    def needs(self) -> frozenset[Need]:
+        masker = {"mask": {Need.MASK_TOKEN}, "unk": {Need.UNKNOWN_TOKEN}, "pad": set()}[self.masker]
+        detector = {Need.UNKNOWN_TOKEN} if self.detector in ("wdr", "ensemble") else set()
+        return frozenset({Need.ABSOLUTE_POSITIONS, *masker, *detector})
+
+    @property
+    def randomized(self) -> bool:
+        return self.inference_masking.endswith("-R")
+
+    @property
+    def passes_per_query(self) -> float:
+        return _PASSES[self.detector]
+
+    @property
+    def inference_helpers(self) -> tuple[str, ...]:
+        return ("filler",) if self._fills_at_inference else ()
+
+    def protocol(self) -> dict[str, Any]:
+        uses_filler = self._fills_at_inference or self.train_masking.startswith("RP")
+        return {"filler": find_model(self.filler).stamp} if uses_filler else {}
+
+    def check(self, classifier: Classifier) -> None:
+        if self.protocol():
+            _load_filler(self.filler, str(classifier.device))
+
+    def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
+        if not (self.inference_masking.endswith("-S") and self.detector in ("fgws", "ensemble")):
+            return {}
+        if not train:
+            raise InputError(
+                "The frequency detector counts words in training data, and there is none. "
+                "Give --dataset a folder with train.csv and test.csv, or use --set detector=wdr."
+            )
         return {"counts": count_units(train, tokenizer, self.unit)}
 
     def objective(self) -> Objective:
-        return InsertMasks(self.b_m, self.unit)
+        if self.train_masking == "none":
+            return Objective()
+        filler = self.filler if self.train_masking.startswith("RP") else None
+        return MaskedTraining(self.train_masking, self.b_m, self.unit, self.masker, self.curriculum_start, filler)
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
-        return MaskRarest(classifier, self.b_m, self.unit, statistics["counts"])
+        unknown = classifier.tokenizer.pretrained.unk_token
+        masking = self._masking(ClassifierPredictor(classifier), statistics, unknown, str(classifier.device))
+        return MaskedClassifier(classifier, masking)
+
+    def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
+        if self.unit == "piece":
+            raise InputError("A wrapped model shows no word pieces. Use --set unit=word.")
+        return MaskedText(victim, self._masking(victim, statistics, "[UNK]", "auto"))
+
+    @property
+    def _fills_at_inference(self) -> bool:
+        return self.inference_masking.startswith("RP") or self.detector in ("mlmd", "ensemble")
+
+    def _masking(self, bare: Predictor, statistics: Statistics, unknown_token: str, device: str) -> Masking:
+        filler = _load_filler(self.filler, device) if self._fills_at_inference else None
+        rng = np.random.default_rng(0)
+        detectors: dict[str, Detector] = {
+            "fgws": Rarity(statistics.get("counts", {})),
+            "wdr": WDR(lambda texts: bare.logits(texts, rng), unknown_token),
+        }
+        if filler is not None:
+            detectors["mlmd"] = MLMD(lambda texts: bare.logits(texts, rng), filler)
+            detectors["ensemble"] = Ensemble(list(detectors.values()))
+        b_m, detector = self.inference_b_m or self.b_m, detectors[self.detector]
+        strategy = self.inference_masking
+        return self.masking_class(strategy, b_m, self.unit, self.masker, detector, filler, self.score_share)
 
 
 @dataclass(frozen=True)
-class InsertMasks(Objective):
+class MaskedTraining(Objective):
+    strategy: Strategy
     b_m: float
     unit: UnitKind
+    masker: Masker
+    curriculum_start: float | None
+    filler: str | None
+
+    def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Masking:
+        counts = count_units(train, classifier.tokenizer, self.unit) if self.strategy.endswith("-S") else {}
+        filler = _load_filler(self.filler, str(classifier.device)) if self.filler else None
+        return Masking(self.strategy, self.b_m, self.unit, self.masker, Rarity(counts), filler)
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:
-        mask_id = classifier.tokenizer.mask_id
-        assert mask_id is not None
-        return [
-            insert_after_first(text.tokens, mask_count(self.b_m, len(units_of(text, self.unit))), mask_id)
-            for text in encoded
-        ]
+        masking: Masking = step.tools
+        if self.curriculum_start is not None:
+            b_m = self.curriculum_start + (self.b_m - self.curriculum_start) * step.progress
+            masking = replace(masking, b_m=round(b_m, 6))
+        return masking.tokens(classifier, encoded, step.rngs)
 
 
-class MaskRarest(ClassifierPredictor):
-    def __init__(self, classifier: Classifier, b_m: float, unit: UnitKind, counts: Mapping[str, int]) -> None:
-        super().__init__(classifier)
-        self.b_m = b_m
-        self.unit = unit
-        self.counts = counts
+def _load_filler(name: str, device: str) -> MaskedLM:
+    from advbench.models.masked_lm import load_masked_lm
 
-    def inputs(self, encoded: Sequence[Encoded], rng: np.random.Generator) -> list[Tokens]:
-        mask_id = self.classifier.tokenizer.mask_id
-        assert mask_id is not None
-        masked = []
-        for text in encoded:
-            units = units_of(text, self.unit)
-            suspects = most_suspicious(units, rarity(units, self.counts), mask_count(self.b_m, len(units)))
-            masked.append(replace_units(text.tokens, suspects, mask_id))
-        return masked
+    return load_masked_lm(name, device)

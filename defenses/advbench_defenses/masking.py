@@ -1,28 +1,47 @@
-"""Putting masks into a model's input. No mask gets a position embedding."""
+"""Choosing what to mask, and putting masks into a model's input. No mask gets a position embedding."""
 
-import math
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Literal
 
+from advbench.core.limits import share_of
+from advbench.core.types import Texts
+from advbench.core.words import word_spans
 from advbench.models.tokens import NO_POSITION, Encoded, Tokens, Unit
 
 UnitKind = Literal["word", "piece"]
+Action = Literal["masked", "mask inserted", "replaced", "kept"]
+Actions = Mapping[int, Action]
+"""What happens to the suspected units, by their index."""
 
 
 def units_of(text: Encoded, kind: UnitKind) -> list[Unit]:
     return text.words() if kind == "word" else text.pieces()
 
 
+def plain_words(texts: Texts) -> list[Unit]:
+    """The words and runs of punctuation of an input, where there is no tokenizer."""
+    return [
+        Unit(text[start:end].lower(), 0, 0, field, start, end)
+        for field, text in enumerate(texts)
+        for start, end in word_spans(text, punctuation=True)
+    ]
+
+
 def mask_count(share: float, length: int) -> int:
-    """ceil(share x length), at least one. The product is exact: in floats 0.28 x 25 would round up to 8."""
-    return max(1, math.ceil(Fraction(str(share)) * length))
+    return max(1, share_of(share, length))
 
 
-def most_suspicious(units: Sequence[Unit], scores: Sequence[float], count: int) -> list[Unit]:
+def most_suspicious(scores: Sequence[float], count: int) -> list[int]:
     """Among equal scores the earlier unit goes first."""
-    ranked = sorted(range(len(units)), key=lambda index: -scores[index])
-    return [units[index] for index in ranked[:count]]
+    return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:count]
+
+
+def count_by_score_share(scores: Sequence[float], share: float) -> int:
+    """The fewest units, at least one, that hold `share` of the scores, measured from the text's lowest."""
+    lowest = min(scores, default=0)
+    running = list(accumulate(sorted((score - lowest for score in scores), reverse=True)))
+    return 1 + sum(total < share * running[-1] for total in running)
 
 
 def insert_after_first(tokens: Tokens, count: int, mask_id: int) -> Tokens:
@@ -34,11 +53,19 @@ def insert_after_first(tokens: Tokens, count: int, mask_id: int) -> Tokens:
     )
 
 
-def replace_units(tokens: Tokens, units: Sequence[Unit], mask_id: int) -> Tokens:
-    """One mask for each unit, however many pieces it had, so that the input shows nothing of a masked word."""
-    ids, type_ids = list(tokens.ids), list(tokens.type_ids)
-    is_mask = [False] * len(ids)
-    for unit in sorted(units, key=lambda unit: -unit.first):
-        pieces = slice(unit.first, unit.stop)
-        ids[pieces], type_ids[pieces], is_mask[pieces] = [mask_id], [type_ids[unit.first]], [True]
-    return Tokens(ids, type_ids, [NO_POSITION if masked else index for index, masked in enumerate(is_mask)])
+def apply_actions(tokens: Tokens, units: Sequence[Unit], actions: Actions, mask_id: int) -> Tokens:
+    """One mask stands for a unit, however many pieces it had, so that the input shows nothing of a masked word.
+
+    It takes up one position, while an inserted mask takes up none.
+    """
+    ids, type_ids, marks = list(tokens.ids), list(tokens.type_ids), [""] * len(tokens.ids)
+    for index, action in sorted(actions.items(), reverse=True):
+        if action != "kept":
+            unit = units[index]
+            pieces = slice(unit.first, unit.stop if action == "masked" else unit.first)
+            ids[pieces], type_ids[pieces], marks[pieces] = [mask_id], [type_ids[unit.first]], [action]
+    positions, position = [], 0
+    for mark in marks:
+        positions.append(NO_POSITION if mark else position)
+        position += mark != "mask inserted"
+    return Tokens(ids, type_ids, positions)

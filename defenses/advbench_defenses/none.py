@@ -20,3 +20,6 @@ class Undefended(Defense):
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         return ClassifierPredictor(classifier)
+
+    def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
+        return victim

@@ -1,34 +1,26 @@
 """TextAttack's parts, and our subclasses of those with defects. Importing this package imports TextAttack."""
 
-from advbench_attacks.bootstrap import import_textattack
+from advbench.bridge.bootstrap import import_textattack
 
 import_textattack()
 
-from textattack.constraints.overlap import LevenshteinEditDistance, MaxWordsPerturbed
+from textattack import Attack
+from textattack.constraints.overlap import LevenshteinEditDistance
+from textattack.constraints.pre_transformation import MinWordLength
+from textattack.search_methods import GreedySearch
 from textattack.transformations import (
     CompositeTransformation,
     WordSwapNeighboringCharacterSwap,
+    WordSwapQWERTY,
     WordSwapRandomCharacterDeletion,
     WordSwapRandomCharacterInsertion,
     WordSwapRandomCharacterSubstitution,
 )
 
-from advbench_attacks.parts.constraints import SamePartOfSpeech, Similarity
-from advbench_attacks.parts.search import greedy_attack
-from advbench_attacks.parts.swaps import WordSwapFrom, WordSwapHomoglyph, WordSwapInContext
-
-__all__ = [
-    "CompositeTransformation",
-    "LevenshteinEditDistance",
-    "MaxWordsPerturbed",
-    "SamePartOfSpeech",
-    "Similarity",
-    "WordSwapFrom",
-    "WordSwapHomoglyph",
-    "WordSwapInContext",
-    "WordSwapNeighboringCharacterSwap",
-    "WordSwapRandomCharacterDeletion",
-    "WordSwapRandomCharacterInsertion",
-    "WordSwapRandomCharacterSubstitution",
-    "greedy_attack",
-]
+from advbench_attacks.parts.characters import CharacterEdits, CharacterSearch
+from advbench_attacks.parts.combining import DecoySearch, LabelSearch
+from advbench_attacks.parts.constraints import SamePartOfSpeech, Similarity, WithinLimits
+from advbench_attacks.parts.goal import Misclassify
+from advbench_attacks.parts.gradient import GradientSearch
+from advbench_attacks.parts.search import GreedyByImportance, word_attack
+from advbench_attacks.parts.swaps import WordSwapAt, WordSwapFiller, WordSwapFrom, WordSwapHomoglyph, WordSwapInContext

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from textattack.constraints import PreTransformationConstraint
+from textattack.constraints import Constraint, PreTransformationConstraint
 from textattack.constraints.grammaticality import PartOfSpeech
 from textattack.constraints.semantics.sentence_encoders import SentenceEncoder
 from textattack.shared import AttackedText
 
+from advbench.core.limits import Limits
 from advbench_attacks.parts.text import Text
 from advbench_attacks.resources.tagger import part_of_speech
 
@@ -49,3 +50,18 @@ class Similarity(SentenceEncoder):
             return torch.ones(len(transformed_texts))
         scores: torch.Tensor = super()._score_list(starting_text, transformed_texts)
         return scores
+
+
+class WithinLimits(Constraint):
+    """The very check that the harness makes of a final text."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(compare_against_original=True)
+        self._limits = limits
+
+    def _check_constraint_many(self, transformed_texts: Sequence[Text], reference_text: Text) -> list[Text]:
+        violations = self._limits.violations(reference_text.texts, [text.texts for text in transformed_texts])
+        return [text for text, violation in zip(transformed_texts, violations, strict=True) if violation is None]
+
+    def _check_constraint(self, transformed_text: Text, reference_text: Text) -> bool:
+        return bool(self._check_constraint_many([transformed_text], reference_text))

@@ -4,13 +4,13 @@ from typing import Any
 
 from textattack import Attack
 from textattack.constraints.pre_transformation import RepeatModification, StopwordModification
-from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
-from textattack.models.wrappers import ModelWrapper
-from textattack.search_methods import GreedyWordSwapWIR
+from textattack.goal_function_results import GoalFunctionResult
+from textattack.search_methods import GreedyWordSwapWIR, SearchMethod
 from textattack.transformations import Transformation
 
-from advbench_attacks.parts.goal import Misclassify
-from advbench_attacks.resources.stopwords import STOPWORDS
+from advbench.bridge.stopwords import STOPWORDS
+from advbench_attacks.parts.goal import Misclassify, Score, has_succeeded
+from advbench_attacks.parts.victim import Victim
 
 
 class GreedyByImportance(GreedyWordSwapWIR):
@@ -28,15 +28,19 @@ class GreedyByImportance(GreedyWordSwapWIR):
             )
             results, out_of_budget = self.get_goal_results(candidates)
             results.sort(key=lambda result: -result.score)
-            flips = [result for result in results if result.goal_status == GoalFunctionResultStatus.SUCCEEDED]
-            if flips:
-                return max(flips, key=lambda result: result.attacked_text.attack_attrs.get("similarity_score", 0))
-            if results and results[0].score > best.score:
-                best = results[0]
+            by_similarity = sorted(results, key=lambda r: -r.attacked_text.attack_attrs.get("similarity_score", 0))
+            if success := next(filter(has_succeeded, by_similarity), None):
+                return success
+            # A wrong answer that was not confirmed is a lucky draw, and its score would block every later swap.
+            usual = next((result for result in results if result.output == result.ground_truth_output), None)
+            if usual is not None and usual.score > best.score:
+                best = usual
         return best
 
 
-def greedy_attack(victim: ModelWrapper, transformation: Transformation, constraints: list[Any], ranking: str) -> Attack:
+def word_attack(
+    victim: Victim, swap: Transformation, constraints: list[Any], search: SearchMethod, score: Score
+) -> Attack:
     """What the standard recipes share: no stop word is changed, and no word twice."""
     constraints = [RepeatModification(), StopwordModification(STOPWORDS), *constraints]
-    return Attack(Misclassify(victim), constraints, transformation, GreedyByImportance(ranking))
+    return Attack(Misclassify(victim, score), constraints, swap, search)

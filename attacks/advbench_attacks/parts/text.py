@@ -73,12 +73,12 @@ class Text(AttackedText):
         return {edit.src_pos for edit in edits if edit.tag == "delete"} or {edit.dest_pos for edit in edits}
 
     def generate_new_attacked_text(self, new_words: Iterable[str]) -> Text:
-        return self._with(dict(enumerate(new_words)))
+        return self.replace_words(dict(enumerate(new_words)))
 
     def replace_word_at_index(self, index: int, new_word: str) -> Text:
-        return self._with({int(index): new_word})
+        return self.replace_words({int(index): new_word})
 
-    def _with(self, replacements: dict[int, str]) -> Text:
+    def replace_words(self, replacements: dict[int, str]) -> Text:
         texts, places = list(self.texts), list(self.places)
         modified, newly_modified = set(self.attack_attrs["modified_indices"]), set[int]()
         from_original = self.attack_attrs["original_index_map"]

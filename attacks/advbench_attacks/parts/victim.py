@@ -6,14 +6,37 @@ import numpy as np
 from textattack.models.wrappers import ModelWrapper
 
 from advbench.core.contracts import Logits, Predictor
+from advbench.core.corpus import Corpus
+from advbench.core.draws import draw_labels, is_mostly_wrong
 from advbench.core.types import Texts
 
 
+def as_texts(model_input: str | Sequence[str]) -> Texts:
+    return (model_input,) if isinstance(model_input, str) else tuple(model_input)
+
+
 class Victim(ModelWrapper):
-    def __init__(self, predictor: Predictor, seed: int) -> None:
+    """Returns logits: for a randomized predictor, their mean over `draws` draws."""
+
+    def __init__(
+        self, predictor: Predictor, seed: int, randomized: bool = False, draws: int = 1, corpus: Corpus | None = None
+    ) -> None:
         self.model = predictor
+        self.corpus = corpus or Corpus()
+        self.wrong_once = False
+        self.gradient_passes = 0
+        self._randomized = randomized
+        self._draws = draws if randomized else 1
         self._rng = np.random.default_rng(seed)
 
     def __call__(self, text_input_list: Sequence[str | Texts], **_: object) -> Logits:
-        texts = [(text,) if isinstance(text, str) else tuple(text) for text in text_input_list]
-        return self.model.checked_logits(texts, self._rng)
+        texts = [as_texts(text) for text in text_input_list]
+        logits = self.model.checked_logits(texts * self._draws, self._rng)
+        return logits if self._draws == 1 else np.mean(logits.reshape(self._draws, len(texts), -1), axis=0)
+
+    def confirms_error(self, texts: Texts, label: int) -> bool:
+        """Ask again about a text that was answered wrongly. Even a victim that seemed deterministic is asked once."""
+        self.wrong_once = True
+        if self._randomized:
+            return is_mostly_wrong(self.model, texts, label, self._rng)
+        return draw_labels(self.model, texts, 1, self._rng) != [label]

@@ -34,9 +34,10 @@ MIN_COSINES = {
         "textfooler": _cosine_of_angular(0.840845057),
         "textbugger": _cosine_of_angular(0.8),
         "bert-attack": 0.2,
+        "bae": 0.936338023,
     },
     # From benchmarks/calibrate_similarity.py; docs/attacks.md has the method.
-    "portable": {"textfooler": 0.81, "textbugger": 0.70, "bert-attack": 0.24},
+    "portable": {"textfooler": 0.81, "textbugger": 0.70, "bert-attack": 0.24, "bae": 0.90},
 }
 
 
@@ -62,9 +63,9 @@ class Resources:
         if "tagger" in used:
             stamp["tagger"] = "pattern"
         if "encoder" in used:
-            stamp["encoder"] = _stamp(MINILM) if is_portable else "universal-sentence-encoder/3"
+            stamp["encoder"] = find_model(MINILM).stamp if is_portable else "universal-sentence-encoder/3"
         if "masked_lm" in used:
-            stamp["masked_lm"] = _stamp(BERT)
+            stamp["masked_lm"] = find_model(BERT).stamp
         return stamp
 
     def load(self, used: Collection[Resource]) -> None:
@@ -94,13 +95,11 @@ class Resources:
     def encoder(self) -> Batched[str, Any]:
         return _minilm(self.device) if self.name == "portable" else _reference_encoder()
 
-    @property
+    @cached_property
     def masked_lm(self) -> MaskedLM:
-        return _bert(self.device)
+        from advbench.models.masked_lm import load_masked_lm
 
-
-def _stamp(model: str) -> str:
-    return f"{model}@{find_model(model).revision}"
+        return load_masked_lm(BERT, self.device)
 
 
 _reference_vectors = cache(reference.load_vectors)
@@ -125,11 +124,3 @@ def _minilm(device: str) -> Batched[str, Any]:
     from advbench.models.sentence_encoder import load_sentence_encoder
 
     return load_sentence_encoder(find_model(MINILM), choose_device(device))
-
-
-@cache
-def _bert(device: str) -> MaskedLM:
-    from advbench.models.loading import choose_device
-    from advbench.models.masked_lm import MaskedLM
-
-    return MaskedLM(find_model(BERT), choose_device(device))

@@ -1,1 +1,11 @@
-"""Detectors give each word of a text a score; higher means more suspicious."""
+"""Detectors give each unit of each input a score; higher means more suspicious."""
+
+from collections.abc import Callable, Sequence
+
+from advbench.core.contracts import Logits
+from advbench.core.types import Texts
+from advbench.models.tokens import Unit
+
+Detector = Callable[[Sequence[Texts], Sequence[Sequence[Unit]]], list[list[float]]]
+Classify = Callable[[Sequence[Texts]], Logits]
+"""The model without the defense."""

@@ -4,17 +4,25 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from advbench.core.types import Example
+from advbench.core.types import Example, Texts
+from advbench.core.words import lower_case_words
 from advbench.models.tokens import Tokenizer, Unit
-from advbench_defenses.masking import UnitKind, units_of
+from advbench_defenses.masking import UnitKind
 
 
-def count_units(train: Sequence[Example], tokenizer: Tokenizer, kind: UnitKind) -> dict[str, int]:
+def count_units(train: Sequence[Example], tokenizer: Tokenizer | None, kind: UnitKind) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for example in train:
-        counts.update(unit.key for unit in units_of(tokenizer.encode([example.texts])[0], kind))
+        if kind == "word" or tokenizer is None:
+            counts.update(lower_case_words("\n".join(example.texts)))
+        else:
+            counts.update(piece.key for piece in tokenizer.encode([example.texts])[0].pieces())
     return dict(counts)
 
 
-def rarity(units: Sequence[Unit], counts: Mapping[str, int]) -> list[float]:
-    return [-math.log1p(counts.get(unit.key, 0)) for unit in units]
+class Rarity:
+    def __init__(self, counts: Mapping[str, int]) -> None:
+        self._scores = {key: -math.log1p(count) for key, count in counts.items()}
+
+    def __call__(self, texts: Sequence[Texts], units: Sequence[Sequence[Unit]]) -> list[list[float]]:
+        return [[self._scores.get(unit.key, 0.0) for unit in row] for row in units]

@@ -24,3 +24,6 @@ _CLASSES = {
 
 _WORDS = {word for words in _CLASSES.values() for word in words.split()}
 STOPWORDS = frozenset(_WORDS | {word.replace("'", "’") for word in _WORDS})
+NEGATIONS = frozenset(
+    {"no", "not", "nor", "cannot", "ca", "wo", "t"} | {w for w in STOPWORDS if w[-2:] in ("'t", "’t")}
+)

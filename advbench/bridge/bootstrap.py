@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
-from advbench_attacks.resources.stopwords import STOPWORDS
+from advbench.bridge.stopwords import STOPWORDS
 
 
 @cache

@@ -1,0 +1,1 @@
+"""What it takes to import TextAttack offline, which both attacks and users' model files need."""

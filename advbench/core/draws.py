@@ -1,0 +1,49 @@
+"""Judging a victim whose answers vary from one call to the next."""
+
+from collections import Counter
+from functools import cache
+from math import comb
+
+import numpy as np
+
+from advbench.core.contracts import Predictor
+from advbench.core.types import Answer, Texts
+
+_CONFIRMATION_ROUNDS = (5, 5, 10, 20, 60)
+_PILOT_ROUNDS = (8, 24)
+_DRAWS_IF_UNANIMOUS, _DRAWS_IF_SPLIT = 16, 100
+
+
+def draw_labels(predictor: Predictor, texts: Texts, count: int, rng: np.random.Generator) -> list[int]:
+    labels: list[int] = predictor.checked_logits([texts] * count, rng).argmax(1).tolist()
+    return labels
+
+
+@cache
+def is_clear_majority(hits: int, draws: int) -> bool:
+    """Whether the one-sided 95% Clopper-Pearson bound on the rate of hits exceeds 1/2."""
+    return bool(20 * sum(comb(draws, count) for count in range(hits, draws + 1)) < 2**draws)
+
+
+def is_mostly_wrong(predictor: Predictor, texts: Texts, label: int, rng: np.random.Generator) -> bool:
+    """Draws until the answer is clear, at most 100 times. Giving up early only lets a search go on."""
+    wrong = draws = 0
+    for count in _CONFIRMATION_ROUNDS:
+        wrong += sum(drawn != label for drawn in draw_labels(predictor, texts, count, rng))
+        draws += count
+        if is_clear_majority(wrong, draws):
+            return True
+        if 2 * wrong <= draws:
+            return False
+    return False
+
+
+def expected_answer(predictor: Predictor, texts: Texts, label: int, rng: np.random.Generator) -> Answer:
+    """Pilot draws decide how many more to make, and only those count: stopping on the counted ones would bias them."""
+    pilot = draw_labels(predictor, texts, _PILOT_ROUNDS[0], rng)
+    is_unanimous = len(set(pilot)) == 1
+    if not is_unanimous:
+        pilot += draw_labels(predictor, texts, _PILOT_ROUNDS[1], rng)
+    counted = draw_labels(predictor, texts, _DRAWS_IF_UNANIMOUS if is_unanimous else _DRAWS_IF_SPLIT, rng)
+    commonest = Counter(counted).most_common(1)[0][0]
+    return Answer(commonest, counted.count(label) / len(counted), pilot.count(label) / len(pilot), counted[0] == label)

@@ -1,0 +1,107 @@
+"""What an attack may change. Searches filter by these limits, and the harness checks them again."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from advbench.core.types import Texts
+from advbench.core.words import Edit, Span, align, count_changed_words, count_words, word_spans
+
+Editable = Literal["first", "second", "both"]
+
+
+def protected_field(texts: Texts, edit: Editable) -> int | None:
+    return None if len(texts) < 2 or edit == "both" else int(edit == "first")
+
+
+@lru_cache(maxsize=4096)
+def share_of(share: float, total: int) -> int:
+    """ceil(share x total). The product is exact: in floats 0.28 x 25 would round up to 8."""
+    return math.ceil(Fraction(str(share)) * total)
+
+
+@dataclass(frozen=True)
+class SimilarityLimit:
+    """TextFooler's limit in a form that a final text can be held to: each edit is judged alone, in the original."""
+
+    encoder: Callable[[Sequence[str]], list[Any]]
+    min_cosine: float
+    window: int | None = 15
+    """Words around an edit that are compared; shorter inputs are exempt. None compares the whole final text."""
+
+    def admits(self, original: Texts, candidates: Sequence[Texts]) -> list[bool]:
+        if self.window and count_words(original) < self.window:
+            return [True] * len(candidates)
+        pairs = [list(self._pairs(original, candidate)) for candidate in candidates]
+        texts = list(dict.fromkeys(text for group in pairs for pair in group for text in pair))
+        unit = {text: vector / np.linalg.norm(vector) for text, vector in zip(texts, self.encoder(texts), strict=True)}
+        return [all(unit[before] @ unit[after] >= self.min_cosine for before, after in group) for group in pairs]
+
+    def _pairs(self, original: Texts, candidate: Texts) -> Iterator[tuple[str, str]]:
+        for before, after in zip(original, candidate, strict=True):
+            if self.window is None:
+                yield before, after
+                continue
+            spans = word_spans(before) or [(0, 0)]
+            for (start, end), replacement in _single_edits(align(before, after), after, spans):
+                centre = bisect_left(spans, (start, start))
+                first = max(0, min(centre - self.window // 2, len(spans) - self.window))
+                left, right = spans[first][0], spans[min(first + self.window, len(spans)) - 1][1]
+                yield before[left:right], before[left:start] + replacement + before[end:right]
+
+
+def _single_edits(edits: Sequence[Edit], after: str, spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
+    for edit in edits:
+        added = [after[start:end] for start, end in edit.added]
+        if len(edit.removed) == len(added):
+            yield from zip(edit.removed, added, strict=True)
+        elif edit.removed:
+            yield (edit.removed[0][0], edit.removed[-1][1]), " ".join(added)
+        else:
+            at = spans[edit.index][0] if edit.index < len(spans) else spans[-1][1]
+            yield (at, at), f" {' '.join(added)} "
+
+
+@dataclass(frozen=True)
+class Limits:
+    edit: Editable = "both"
+    max_word_share: float | None = None
+    max_words: int | None = None
+    max_edit_distance: int | None = None
+    similarity: SimilarityLimit | None = None
+
+    def word_allowance(self, original: Texts) -> int | None:
+        by_share = None if self.max_word_share is None else share_of(self.max_word_share, count_words(original))
+        return min((limit for limit in (by_share, self.max_words) if limit is not None), default=None)
+
+    def violations(self, original: Texts, candidates: Sequence[Texts]) -> list[str | None]:
+        """For each candidate, the first limit that it breaks."""
+        allowance = self.word_allowance(original)
+        found = [self._counted_violation(original, candidate, allowance) for candidate in candidates]
+        if self.similarity is not None:
+            open_indices = [index for index, violation in enumerate(found) if violation is None]
+            admitted = self.similarity.admits(original, [candidates[index] for index in open_indices])
+            for index, is_admitted in zip(open_indices, admitted, strict=True):
+                if not is_admitted:
+                    found[index] = f"similarity under {self.similarity.min_cosine:.2f}"
+        return found
+
+    def _counted_violation(self, original: Texts, candidate: Texts, allowance: int | None) -> str | None:
+        if len(candidate) != len(original):
+            return "another number of texts"
+        protected = protected_field(original, self.edit)
+        if protected is not None and candidate[protected] != original[protected]:
+            return "a change to the protected text"
+        if allowance is not None and count_changed_words(original, candidate) > allowance:
+            return f"more than {allowance} words changed"
+        distance = self.max_edit_distance
+        if distance is not None and sum(map(Levenshtein.distance, original, candidate)) > distance:
+            return f"an edit distance over {distance}"
+        return None

@@ -1,0 +1,26 @@
+"""What is known of a victim before any attack."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from advbench.core.types import Answer
+
+
+@dataclass(frozen=True)
+class Profile:
+    answers: dict[str, Answer]
+    """On the clean sample, by example id."""
+    randomized: bool
+    declared_randomized: bool
+    latency_ms: float | None
+    truncated_share: float
+    distinct_margins: int
+    saturated_share: float
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return cls(**values | {"answers": {key: Answer(**answer) for key, answer in values["answers"].items()}})
+
+    @property
+    def is_whole(self) -> bool:
+        return all(answer.error is None for answer in self.answers.values())

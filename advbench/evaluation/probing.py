@@ -1,0 +1,73 @@
+"""Measuring a victim on clean text, and probing it for what would mislead an attack."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from advbench.core.contracts import Predictor
+from advbench.core.identity import derive_seed
+from advbench.core.profile import Profile
+from advbench.core.types import Example, Texts
+from advbench.evaluation.judge import Judge
+
+# Together they catch a slip of one call in 200 with a chance of over 99%.
+_PROBED_TEXTS, _PROBING_CALLS = 16, 1024
+_TIMED_TEXTS = 6
+SATURATED_MARGIN = 17
+"""Beyond it, 1 - p rounds to 0 in float32."""
+
+
+def profile_victim(predictor: Predictor, sample: Sequence[Example], seed: int, declared_randomized: bool) -> Profile:
+    rng = np.random.default_rng(derive_seed(seed, "probe"))
+    # First, while nothing is cached.
+    latency = _latency_ms(predictor, [example.texts for example in sample[:_TIMED_TEXTS]], rng)
+    judge = Judge(predictor, derive_seed(seed, "clean"), randomized=False)
+    answers = judge.answers(sample)
+    usable = [example.texts for example in sample if answers[example.id].error is None]
+    randomized = declared_randomized or _varies(predictor, usable[:_PROBED_TEXTS], rng)
+    if randomized:
+        answers = Judge(predictor, judge.seed, randomized=True).answers(sample)
+    margins = np.zeros(0)
+    # Errors are already on record with their examples; these figures only feed findings.
+    with suppress(Exception):
+        ranked = np.sort(predictor.checked_logits(usable, rng), axis=1)
+        margins = ranked[:, -1] - ranked[:, -2]
+    truncated = sum(predictor.visible_lengths(texts) != tuple(map(len, texts)) for texts in usable)
+    return Profile(
+        answers=answers,
+        randomized=randomized,
+        declared_randomized=declared_randomized,
+        latency_ms=latency,
+        truncated_share=truncated / len(sample),
+        distinct_margins=len(set(margins.tolist())),
+        saturated_share=float((margins > SATURATED_MARGIN).sum() / len(sample)),
+    )
+
+
+def _varies(predictor: Predictor, texts: Sequence[Texts], rng: np.random.Generator) -> bool:
+    """Several calls with many copies each, since a model may draw once a text or once a call."""
+    first = None
+    for _ in range(16 if texts else 0):
+        copies = max(1, _PROBING_CALLS // 16 // len(texts))
+        try:
+            logits = predictor.checked_logits(list(texts) * copies, rng).reshape(copies, len(texts), -1)
+        except Exception:
+            continue
+        first = logits[0] if first is None else first
+        # Another batch shape moves float32 logits by a few units in the last places.
+        if not np.allclose(logits, first, rtol=0, atol=1e-3 * np.abs(first).max()):
+            return True
+    return False
+
+
+def _latency_ms(predictor: Predictor, texts: Sequence[Texts], rng: np.random.Generator) -> float | None:
+    seconds = []
+    for text in texts:
+        started = time.perf_counter()
+        with suppress(Exception):
+            predictor.logits([text], rng)
+            seconds.append(time.perf_counter() - started)
+    return 1000 * statistics.median(seconds[1:] or seconds) if seconds else None

@@ -1,0 +1,157 @@
+"""Units of work on one victim. They run the same in this process and on a cluster."""
+
+from __future__ import annotations
+
+import gc
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from advbench.core.contracts import Attack, AttackContext, Predictor
+from advbench.core.errors import describe
+from advbench.core.identity import derive_seed
+from advbench.core.profile import Profile
+from advbench.core.types import Answer, Attempt, Example, Outcome, Record, Replay
+from advbench.evaluation.judge import Judge
+from advbench.evaluation.probing import profile_victim
+from advbench.evaluation.victims import VictimSpec
+
+_REPLAYS_PER_BATCH = 64
+
+
+class Task(Protocol):
+    @property
+    def victim(self) -> VictimSpec: ...
+
+    def run(self, predictor: Predictor) -> Iterator[Any]: ...
+
+    def shards(self, size: int) -> Sequence[Task]: ...
+
+
+@dataclass(frozen=True)
+class ProfileTask:
+    victim: VictimSpec
+    sample: Sequence[Example]
+    seed: int
+
+    def run(self, predictor: Predictor) -> Iterator[Profile]:
+        yield profile_victim(predictor, self.sample, self.seed, self.victim.defense.randomized)
+
+    def shards(self, size: int) -> Sequence[Task]:
+        return [self]
+
+
+@dataclass(frozen=True)
+class AttackTask:
+    victim: VictimSpec
+    attack: Attack
+    protocol: dict[str, Any]
+    context: AttackContext
+    examples: Sequence[Example]
+    cleans: Mapping[str, Answer]
+
+    def run(self, predictor: Predictor) -> Iterator[Record]:
+        self.attack.prepare(self.victim.device)
+        if (own := self.attack.protocol()) != self.protocol:
+            raise RuntimeError(f"A worker has the resources {own}, and the driver {self.protocol}")
+        judge = Judge(predictor, derive_seed(self.context.seed, "judge", self.context.name), self.context.randomized)
+        standing = {example.id: example for example in self.examples if self.cleans[example.id].right}
+        for example in self.examples:
+            if example.id not in standing:
+                yield judge.unattacked(example, self.cleans[example.id])
+        limits = self.attack.limits()
+        for attempt in self._attempts(predictor, standing):
+            budget = self.attack.query_budget(attempt.example)
+            yield judge.attempted(attempt, self.cleans[attempt.example.id], limits, budget)
+
+    def shards(self, size: int) -> Sequence[Task]:
+        parts = [self.examples[start : start + size] for start in range(0, len(self.examples), size)]
+        return [replace(self, examples=part, cleans={e.id: self.cleans[e.id] for e in part}) for part in parts]
+
+    def _attempts(self, predictor: Predictor, standing: Mapping[str, Example]) -> Iterator[Attempt]:
+        """Exactly one for each example, whatever a plugin does."""
+        left = dict(standing)
+        error = "the attack returned nothing for it"
+        try:
+            for attempt in self.attack.run(predictor, list(standing.values()), self.context):
+                if (example := left.pop(attempt.example.id, None)) is not None:
+                    yield replace(attempt, example=example)
+        except Exception as failure:
+            error = describe(failure)
+        for example in left.values():
+            yield Attempt(example, example.texts, stopped_by=Outcome.ERROR, error=error)
+
+
+@dataclass(frozen=True)
+class TransferTask:
+    victim: VictimSpec
+    name: str
+    seed: int
+    randomized: bool
+    sources: Sequence[Record]
+    """The control's records under the same attack."""
+    cleans: Mapping[str, Answer]
+
+    def run(self, predictor: Predictor) -> Iterator[Record]:
+        judge = Judge(predictor, derive_seed(self.seed, "transfer", self.name), self.randomized)
+        replays = []
+        for source in self.sources:
+            example = Example(source.example_id, source.original or (), source.label)
+            clean = self.cleans[example.id]
+            if not clean.right:
+                yield judge.unattacked(example, clean)
+            elif source.outcome.unknown:
+                failed = Answer(None, 0.0, 0.0, False, f"no text to replay: {source.error}")
+                yield replace(judge.unattacked(example, failed), outcome=source.outcome, clean_accuracy=clean.accuracy)
+            else:
+                replays.append(Replay(example.id, source.perturbed, example.label, example.texts))
+        for start in range(0, len(replays), _REPLAYS_PER_BATCH):
+            yield from judge.replayed(replays[start : start + _REPLAYS_PER_BATCH], dict(self.cleans))
+
+    def shards(self, size: int) -> Sequence[Task]:
+        return [replace(self, sources=self.sources[at : at + size]) for at in range(0, len(self.sources), size)]
+
+
+@dataclass(frozen=True)
+class FixedTask:
+    victim: VictimSpec
+    seed: int
+    randomized: bool
+    replays: Sequence[Replay]
+
+    def run(self, predictor: Predictor) -> Iterator[Record]:
+        clean_judge, judge = (
+            Judge(predictor, derive_seed(self.seed, use), self.randomized) for use in ("clean", "fixed")
+        )
+        for start in range(0, len(self.replays), _REPLAYS_PER_BATCH):
+            replays = self.replays[start : start + _REPLAYS_PER_BATCH]
+            originals = [Example(replay.id, replay.original, replay.label) for replay in replays if replay.original]
+            yield from judge.replayed(replays, clean_judge.answers(originals))
+
+    def shards(self, size: int) -> Sequence[Task]:
+        return [replace(self, replays=self.replays[at : at + size]) for at in range(0, len(self.replays), size)]
+
+
+class Worker:
+    """Keeps the last victim loaded, and with it the cache of answers that its attacks share."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[str, Predictor] | None = None
+
+    def run(self, task: Task) -> Iterator[Any]:
+        if self._loaded is None or self._loaded[0] != task.victim.key:
+            self.release()
+            self._loaded = task.victim.key, task.victim.load()
+        predictor = self._loaded[1]
+        counted = Counter(predictor.counters())
+        for result in task.run(predictor):
+            if isinstance(result, Record):
+                # Examples share calls, so events go to whichever record is next. Only a cell's sum has a meaning.
+                previous, counted = counted, Counter(predictor.counters())
+                result = replace(result, counters=dict(counted - previous))
+            yield result
+
+    def release(self) -> None:
+        self._loaded = None
+        gc.collect()

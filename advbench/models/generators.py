@@ -1,0 +1,86 @@
+"""The frozen masked-LM that goes with a classifier: its own pre-trained weights, or a published generator."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from advbench.core.errors import InputError, describe
+from advbench.models.batches import Padded
+from advbench.models.loading import load_model
+from advbench.models.masked_lm import head_transform
+from advbench.models.source import DEBERTA_GENERATOR_FILES, ModelSource, find_model, pickle_refusal
+
+
+class Generator(nn.Module):
+    def __init__(self, encoder: Any, head: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = head
+        self.requires_grad_(False).eval()
+
+    @property
+    def embedding_shape(self) -> torch.Size:
+        shape: torch.Size = self.encoder.get_input_embeddings().weight.shape
+        return shape
+
+    def forward(self, batch: Padded, normalised: Tensor, places: Tensor) -> Tensor:
+        """Vocabulary logits at `places`, with `normalised` standing for the output of its own embedding layer."""
+        with self.encoder.embeddings.LayerNorm.register_forward_hook(lambda *_: normalised):
+            hidden = self.encoder(**batch.for_model(self.encoder)).last_hidden_state
+        logits: Tensor = self.head(hidden[places])
+        return logits
+
+
+def load_generator(classifier: ModelSource, name: str | None, allow_pickle: bool) -> Generator:
+    """`name` overrides the generator that the classifier's kind implies."""
+    kind = classifier.config.get("model_type")
+    if name is None and kind == "deberta-v2":
+        return _load_deberta(classifier, allow_pickle)
+    if name is None and kind == "electra":
+        if "discriminator" not in classifier.name:
+            raise InputError(f"Cannot tell the generator of '{classifier.name}'. Name it with --set generator=NAME.")
+        name = "generator".join(classifier.name.rsplit("discriminator", 1))
+    source = classifier if name is None else find_model(name, allow_pickle=allow_pickle)
+    model, missing = load_model("AutoModelForMaskedLM", source)
+    if missing or model.config.model_type not in ("bert", "distilbert", "roberta", "xlm-roberta", "electra"):
+        raise InputError(f"'{source.name}' has no masked-LM weights of a known kind. Use --set generator=NAME.")
+    transform = model.generator_predictions if model.config.model_type == "electra" else head_transform(model)
+    return Generator(model.base_model, nn.Sequential(transform, model.get_output_embeddings()))
+
+
+def _load_deberta(source: ModelSource, allow_pickle: bool) -> Generator:
+    """DeBERTa-v3's repositories hold the generator in the authors' own layout, which transformers does not load."""
+    if not allow_pickle:
+        raise pickle_refusal(f"The generator of {source.name}")
+    config_file, weights_file = (_beside(source, name) for name in DEBERTA_GENERATOR_FILES)
+    config = transformers.DebertaV2Config.from_json_file(config_file)
+    weights = torch.load(weights_file, map_location="cpu", weights_only=True)
+    config.vocab_size, width = weights["deberta.embeddings.word_embeddings.weight"].shape
+    encoder = transformers.DebertaV2Model(config)
+    dense, norm = nn.Linear(config.hidden_size, width), nn.LayerNorm(width, config.layer_norm_eps)
+    decoder = nn.Linear(width, config.vocab_size)
+    weights["decoder.weight"] = weights["deberta.embeddings.word_embeddings.weight"]
+    weights["decoder.bias"] = weights.get("lm_predictions.lm_head.bias")
+    head = "lm_predictions.lm_head."
+    parts = {"deberta.": encoder, f"{head}dense.": dense, f"{head}LayerNorm.": norm, "decoder.": decoder}
+    for prefix, module in parts.items():
+        if absent := [prefix + name for name in module.state_dict() if weights.get(prefix + name) is None]:
+            raise InputError(f"{weights_file} lacks {absent[0]}. Give the generator that DeBERTa-v3 publishes.")
+        module.load_state_dict({name: weights[prefix + name] for name in module.state_dict()})
+    return Generator(encoder, nn.Sequential(dense, nn.GELU(), norm, decoder))
+
+
+def _beside(source: ModelSource, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    if (source.folder / name).is_file():
+        return source.folder / name
+    if Path(source.name).expanduser().is_dir():
+        raise InputError(f"'{source.name}' has no {name}. Copy it there from the model's repository.")
+    try:
+        return Path(hf_hub_download(source.name, name))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot get {name} of '{source.name}' ({describe(error)}). Use a DeBERTa-v3.") from error

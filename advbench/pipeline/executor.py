@@ -1,0 +1,55 @@
+"""Where work runs: in this process, or on Ray."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from advbench.core.settings import RunSettings
+from advbench.evaluation.tasks import Task, Worker
+from advbench.pipeline.request import Options
+from advbench.training.task import TrainingTask
+
+
+class Executor(Protocol):
+    is_parallel: bool
+
+    def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None: ...
+
+    def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
+        """Yield a task's index and some of its results, until all are given, each exactly once."""
+
+
+class LocalExecutor:
+    is_parallel = False
+
+    def __init__(self) -> None:
+        self._worker = Worker()
+
+    def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
+        from advbench.training.group import CheckpointFile
+
+        self._worker.release()
+        task.run(folder, CheckpointFile(checkpoint))
+
+    def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
+        for index, task in enumerate(tasks):
+            for result in self._worker.run(task):
+                yield index, [result]
+
+
+@contextmanager
+def open_executor(options: Options, settings: RunSettings, modules: Sequence[str] = ()) -> Iterator[Executor]:
+    """`modules` are those of the run's plugins, which a cluster's nodes may lack."""
+    if options.address is None and max(options.workers or 1, settings.train_workers or 1) == 1:
+        yield LocalExecutor()
+        return
+    from advbench.distributed.cluster import connect
+    from advbench.distributed.executor import RayExecutor
+
+    with connect(options.address, options.workers, settings, modules) as cluster:
+        executor = RayExecutor(cluster, settings)
+        try:
+            yield executor
+        finally:
+            executor.close()

@@ -1,0 +1,155 @@
+"""A request, resolved to rows and attacks. Planning loads no model and writes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from advbench.core.code_files import CodeReference
+from advbench.core.contracts import Attack, BaseAttack, BaseDefense, Defense, FixedSet, Suite
+from advbench.core.errors import InputError
+from advbench.core.progress import log
+from advbench.core.registry import CONTROL, changed_parameters, plugin_identity
+from advbench.core.settings import DataSettings, ModelSettings, RunSettings
+from advbench.core.words import count_words
+from advbench.data.load import load_dataset
+from advbench.data.matching import match_labels
+from advbench.data.splits import stratified_sample
+from advbench.models.source import ModelSource
+from advbench.pipeline.base_model import BaseModel, choose_model, is_finished
+from advbench.pipeline.choices import choose_attacks, choose_defenses
+from advbench.pipeline.overrides import Overrides
+from advbench.pipeline.request import Options, Request
+from advbench.pipeline.row import Material, Row
+from advbench.training.task import TrainingTask
+
+
+@dataclass(frozen=True)
+class PlannedAttack:
+    name: str
+    plugin: Attack
+    asked: bool
+    """False if it is only a stage of the suite."""
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return plugin_identity(self.plugin)
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    settings: RunSettings
+    rows: list[Row]
+    attacks: dict[str, PlannedAttack]
+    suite: tuple[str, Suite] | None
+
+    @property
+    def plugin_modules(self) -> list[str]:
+        plugins = [*(row.defense for row in self.rows), *(attack.plugin for attack in self.attacks.values())]
+        return sorted({type(plugin).__module__ for plugin in plugins if not CodeReference.of_class(type(plugin))})
+
+    def control_of(self, row: Row) -> Row:
+        return next(r for r in self.rows if r.name == CONTROL and r.material is row.material and r.seed == row.seed)
+
+
+def make_plan(request: Request, *, training_only: bool = False) -> Plan:
+    options = request.options
+    named = options.defense or ((CONTROL,) if is_finished(options) else ("ddm",))
+    defense_choices = choose_defenses(named, with_control=not training_only)
+    attack_choices = {} if training_only else choose_attacks(options.attack)
+    classes = {name: choice.plugin for name, choice in (*defense_choices.items(), *attack_choices.items())}
+    overrides = Overrides(request.overrides, classes)
+    settings, model_settings = overrides.section("run", RunSettings), overrides.section("model", ModelSettings)
+    defenses = {
+        label: (name, defense)
+        for name, choice in defense_choices.items()
+        for label, defense in overrides.variants(name, choice.plugin, choice.fixed).items()
+    }
+    attacks = {
+        label: (attack, choice.asked)
+        for name, choice in attack_choices.items()
+        for label, attack in overrides.variants(name, choice.plugin, choice.fixed).items()
+    }
+    planned = {name: PlannedAttack(name, a, asked) for name, (a, asked) in attacks.items() if isinstance(a, Attack)}
+    suite = _suite({name: attack for name, (attack, _) in attacks.items()}, settings)
+    fixed_sets = {name: attack for name, (attack, _) in attacks.items() if isinstance(attack, FixedSet)}
+    model = choose_model(options, model_settings, (defense for _, defense in defenses.values()))
+    max_length = model_settings.max_length
+    if model.manifest:
+        _check_shipped(model, defenses, model_settings)
+        defenses[model.manifest.name] = model.manifest.name, model.manifest.defense
+        max_length = model.manifest.max_length
+    rows = []
+    for material in _materials(options, overrides.section("data", DataSettings), model, fixed_sets):
+        dataset = material.dataset
+        for seed in dict.fromkeys(options.seed):
+            for label, (name, defense) in defenses.items():
+                training = None
+                if isinstance(defense, Defense) and not model.is_finished:
+                    assert isinstance(model.files, ModelSource)
+                    training = TrainingTask(
+                        f"Training {label}",
+                        model.files,
+                        defense.objective(),
+                        overrides.training(name, options.train_by_dataset.get(dataset.name, {})),
+                        max_length,
+                        seed,
+                        dataset.label_names,
+                        dataset.train,
+                        dataset.validation,
+                        settings.device,
+                        settings.checkpoint_seconds,
+                    )
+                rows.append(Row(label, defense, material, seed, model, training, max_length, settings.device))
+    return Plan(options, settings, rows, planned, suite)
+
+
+def _suite(attacks: dict[str, BaseAttack], settings: RunSettings) -> tuple[str, Suite] | None:
+    suites = [(name, attack) for name, attack in attacks.items() if isinstance(attack, Suite)]
+    if not suites:
+        return None
+    name, suite = suites[0]
+    if len(suites) > 1 or settings.modes != "both" or any(stage.attack not in attacks for stage in suite.stages):
+        raise InputError(f"'{name}' runs with no other suite, sweep of attacks or `modes`. Make those another run.")
+    changes = {key: value for stage in suite.stages for key, value in changed_parameters(attacks[stage.attack]).items()}
+    shown = " ".join(f"{key}={value}" for key, value in sorted(changes.items()))
+    return f"{name}-{suite.version}" + (f"[{shown}]" if shown else ""), suite
+
+
+def _check_shipped(model: BaseModel, defenses: dict[str, tuple[str, BaseDefense]], settings: ModelSettings) -> None:
+    assert model.manifest is not None
+    name, own = model.manifest.name, model.manifest.defense
+    _, asked = defenses.get(name, (name, own))
+    changed = sorted(key for key in asked.model_fields_set if getattr(asked, key) != getattr(own, key))
+    if "max_length" in settings.model_fields_set and settings.max_length != model.manifest.max_length:
+        changed.append("max_length")
+    if changed:
+        raise InputError(f"'{model.name}' is measured with its own settings. Leave out {changed[0]}, or train anew.")
+    log.info("%s is measured with its defense, %s. The row '%s' is its weights alone.", model.name, name, CONTROL)
+
+
+def _materials(
+    options: Options, settings: DataSettings, model: BaseModel, fixed_sets: dict[str, FixedSet]
+) -> Iterator[Material]:
+    split = options.split
+    for name, fixed in fixed_sets.items():
+        if fixed.made_from_split and split not in (None, fixed.made_from_split):
+            raise InputError(f"'{name}' is made from the {fixed.made_from_split} split. Leave out --split.")
+        split = fixed.made_from_split or split
+    data_dir = options.data_dir and options.data_dir.expanduser()
+    for name in options.dataset:
+        dataset = load_dataset(name, data_dir, split, settings, for_training=not model.is_finished)
+        if model.is_finished:
+            dataset = match_labels(dataset, model.label_names(dataset))
+        eligible = dataset.evaluation
+        if settings.min_words:
+            eligible = [example for example in eligible if count_words(example.texts) >= settings.min_words]
+        if not eligible:
+            raise InputError(f"No evaluation text of '{name}' has {settings.min_words} words. Lower min_words.")
+        parts = {
+            label + part: replays
+            for label, fixed in fixed_sets.items()
+            for part, replays in fixed.parts(dataset, data_dir).items()
+        }
+        yield Material(dataset, stratified_sample(eligible, options.examples, settings.sample_seed), parts)

@@ -1,0 +1,16 @@
+# Section 4.1 of the DDM paper. It names no limit on epochs, only the patience.
+format: 1
+model: bert
+examples: 1000
+seed: [0, 1, 2, 3, 4]
+set:
+  epochs: 100
+  patience: 10
+  batch_size: 32
+  max_length: 128
+  learning_rate: 5.0e-5
+  final_learning_rate: 1.0e-6
+  warmup: 10000
+  weight_decay: 0
+  clip: value
+  mi4d.learning_rate: 2.0e-5

@@ -1,0 +1,126 @@
+"""One figure of the table, with all that is needed to judge it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from statistics import fmean
+from typing import Any
+
+from advbench.core.types import Finding, Mode, Outcome, Record
+from advbench.results import metrics
+from advbench.results.metrics import Interval
+from advbench.results.stored import PROTOCOL, StoredCell, StoredRow
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One defense under one attack in one mode. Shares are percentages; docs/results.md defines each field."""
+
+    dataset: str
+    model: str
+    defense: str
+    attack: str
+    mode: Mode
+    seed: int
+    n: int
+    cla: float
+    caa: float
+    succ: float | None
+    errors: int
+    findings: list[Finding]
+    cla_interval: Interval
+    caa_interval: Interval
+    succ_interval: Interval | None
+    caa_range: Interval
+    single_draw_caa: float | None
+    outcomes: dict[str, int]
+    out_of_budget: float
+    mean_queries: float | None
+    mean_forward_passes: float | None
+    words_changed: float | None
+    trained: bool
+    randomized: bool
+    train_seconds: float | None
+    latency_ms: float | None
+    resources: str | None
+    protocol: dict[str, Any]
+    parameters: dict[str, Any]
+    settings: dict[str, Any]
+    data: dict[str, Any]
+    label_names: list[str]
+    detection: dict[str, float] | None
+    f1: float | None
+    by_method: dict[str, dict[str, float]] | None
+    stages: list[dict[str, Any]] | None
+    counters: dict[str, int]
+    records: list[Record] = field(repr=False, compare=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints: everything but the records."""
+        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "records"}
+        return values | {"findings": [asdict(finding) for finding in self.findings]}
+
+    @property
+    def title(self) -> str:
+        """The defense as tables name it."""
+        return self.defense if self.trained else f"{self.defense} (untrained)"
+
+
+def measure(row: StoredRow, stored: StoredCell, stages: list[dict[str, Any]] | None = None) -> Cell:
+    """Findings are added later, when the neighbouring cells are known."""
+    info, profile, is_fixed = row.info, row.profile, stored.info.mode == "fixed"
+    assert profile is not None
+    records = [stored.records[key] for key in (sorted(stored.records) if is_fixed else info.labels)]
+    n, right = len(records), sum(record.accuracy for record in records)
+    clean_right = sum(answer.accuracy for answer in profile.answers.values())
+    unknown = sum(record.outcome.unknown for record in records)
+    lost, at_stake = metrics.lost_accuracy(records)
+    attacked = [record for record in records if metrics.was_attacked(record)]
+    broken = [record for record in records if record.outcome is Outcome.BROKEN and record.original and record.words]
+    outcomes = Counter(record.outcome for record in records)
+    queried = attacked if stored.info.mode in ("direct", "both") else []
+    return Cell(
+        dataset=info.dataset,
+        model=info.model,
+        defense=info.defense,
+        attack=stored.info.attack,
+        mode=stored.info.mode,
+        seed=info.seed,
+        n=n,
+        cla=100 * clean_right / len(info.labels),
+        caa=100 * right / n,
+        succ=100 * lost / at_stake if at_stake else None,
+        errors=unknown,
+        findings=[],
+        cla_interval=metrics.wilson_interval(clean_right, len(info.labels)),
+        caa_interval=metrics.wilson_interval(right, n),
+        succ_interval=metrics.wilson_interval(lost, at_stake) if at_stake else None,
+        caa_range=(100 * right / n, 100 * (right + unknown) / n),
+        single_draw_caa=_mean(100 * record.single_draw_right for record in records) if profile.randomized else None,
+        outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
+        out_of_budget=100 * outcomes[Outcome.OUT_OF_BUDGET] / n,
+        mean_queries=_mean(record.queries for record in queried),
+        mean_forward_passes=_mean(record.forward_passes for record in queried),
+        words_changed=_mean(100 * record.words_changed / record.words for record in broken),
+        trained=info.trained,
+        randomized=profile.randomized,
+        train_seconds=row.training["seconds"] if row.training else None,
+        latency_ms=profile.latency_ms,
+        resources=stored.info.protocol.get("resources") or None,
+        protocol={"name": PROTOCOL, "sample": info.sample, "attack": stored.info.protocol},
+        parameters=info.parameters,
+        settings=info.settings,
+        data=info.data,
+        label_names=info.label_names,
+        detection=metrics.detection_quality(records),
+        f1=metrics.positive_f1(records) if is_fixed and len(info.label_names) == 2 else None,
+        by_method=metrics.accuracy_by_method(records) if is_fixed else None,
+        stages=stages,
+        counters=dict(sum((Counter(record.counters) for record in records), Counter[str]())),
+        records=records,
+    )
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None

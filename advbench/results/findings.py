@@ -1,0 +1,121 @@
+"""Warnings about a number. docs/metrics.md gives each one's cause and remedy."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from advbench.core.types import Finding
+from advbench.results.cell import Cell
+from advbench.results.stored import StoredRow
+from advbench.results.worst_case import has_fallen
+
+REMEDIES = {
+    "unknown-outcomes": "Mend the cause or raise time_limit, and run again: only these examples are retried.",
+    "outside-limits": "They count as survived. Make the attack keep to its declared limits.",
+    "out-of-budget": "Raise queries_per_word, and see whether CAA falls.",
+    "unparsed-replies": "Use a stronger model, or more shots.",
+    "direct-weaker-than-transfer": "The search is being misled. Report the worst case, and run --attack audit.",
+    "labels-only-stronger": "The scores mislead searches. Report the audit's worst case.",
+    "flat-scores": "Return real scores, or rely on --attack audit, which includes a labels-only attack.",
+    "saturated-scores": "Attacks that search on probabilities stall. Rely on --attack audit.",
+    "undeclared-randomness": "It is scored over many draws. If that is not meant, put the model in eval mode.",
+    "constant-predictions": "A constant answer cannot be attacked. Train longer, or check the labels.",
+    "chance-accuracy": "Robustness means nothing at this accuracy. Train longer, or check the data.",
+    "permuted-labels": "Check the order of the classes; --set label_map renames them.",
+    "clean-accuracy-cost": "Weigh the gain under attack against this loss; `advbench tune` can hold a floor.",
+    "truncation": "The model does not read the rest, so it is not attacked. Raise max_length.",
+    "train-test-overlap": "Remove them from the training data: they inflate every figure.",
+    "untrained-defense": "Leave out --no-train to measure the defense as published.",
+}
+# Differences of fewer examples than this are noise.
+_FEW = 3
+
+
+def _finding(code: str, evidence: str) -> Finding:
+    return Finding(code, evidence, REMEDIES[code])
+
+
+def of_cell(cell: Cell, row_cells: Sequence[Cell]) -> Iterator[Finding]:
+    if cell.errors:
+        first = next(record.error for record in cell.records if record.outcome.unknown)
+        low, high = cell.caa_range
+        evidence = f"{cell.errors} errors or time-outs count as lost, so CAA is {low:.1f} to {high:.1f}. First: {first}"
+        yield _finding("unknown-outcomes", evidence)
+    if rejected := [record.rejected for record in cell.records if record.rejected]:
+        yield _finding("outside-limits", f"{len(rejected)} final texts were refused; the first for {rejected[0]}.")
+    stopped = cell.outcomes["out_of_budget"]
+    held = stopped + cell.outcomes["survived"]
+    if stopped >= max(_FEW, held / 4) and cell.mode == "direct":
+        yield _finding("out-of-budget", f"{stopped} of the {held} examples that held ran out of queries.")
+    for name, count in cell.counters.items():
+        if name.startswith("unparsed_") and (total := cell.counters.get(kind := name.removeprefix("unparsed_"))):
+            yield _finding("unparsed-replies", f"{count} of {total} {kind.replace('_', ' ')} could not be read.")
+    for other in row_cells:
+        gap = cell.caa - other.caa_range[1]
+        is_rival = (cell.mode, other.mode, other.attack) == ("direct", "transfer", cell.attack)
+        if is_rival and gap >= 5 and gap * cell.n >= 100 * _FEW:
+            yield _finding("direct-weaker-than-transfer", f"CAA is {cell.caa:.1f} direct, {other.caa:.1f} by transfer.")
+
+
+def of_row(row: StoredRow, control_cla: float | None) -> Iterator[Finding]:
+    info, profile = row.info, row.profile
+    assert profile is not None
+    yield from _about_clean_accuracy(row, control_cla)
+    yield from _about_labels_only(row)
+    n = len(info.labels)
+    if n >= 10 and 0 < profile.distinct_margins <= max(2, n // 10):
+        yield _finding("flat-scores", f"{n} texts got only {profile.distinct_margins} different margins.")
+    elif profile.saturated_share >= 0.5:
+        yield _finding("saturated-scores", f"{profile.saturated_share:.0%} of the probabilities round to 1.")
+    if profile.randomized and not profile.declared_randomized:
+        yield _finding("undeclared-randomness", "The same text got different answers.")
+    if profile.truncated_share >= 0.2:
+        yield _finding("truncation", f"{profile.truncated_share:.0%} of the texts are cut off.")
+    if info.overlap:
+        yield _finding("train-test-overlap", f"{info.overlap} of the {n} attacked texts are in the training data.")
+    if not info.trained:
+        yield _finding("untrained-defense", "The model was not trained with this defense; it acts at inference alone.")
+
+
+def _about_clean_accuracy(row: StoredRow, control_cla: float | None) -> Iterator[Finding]:
+    assert row.profile is not None
+    labels, answers, names = row.info.labels, row.profile.answers, row.info.label_names
+    n = len(labels)
+    cla = 100 * sum(answer.accuracy for answer in answers.values()) / n
+    chance = 100 * max(Counter(labels.values()).values()) / n
+    confusion = np.zeros((len(names), len(names)))
+    for key, answer in answers.items():
+        if answer.prediction is not None and answer.prediction < len(names):
+            confusion[labels[key], answer.prediction] += 100 / n
+    favourite = int(confusion.sum(0).argmax())
+    if (share := confusion[:, favourite].sum()) >= 90 and share - confusion[favourite].sum() >= 10:
+        yield _finding("constant-predictions", f"{share:.0f}% of the clean texts are called '{names[favourite]}'.")
+    if chance < 100 and cla <= chance + min(5, (100 - chance) / 2):
+        yield _finding("chance-accuracy", f"CLA is {cla:.1f}; always answering the commonest class gives {chance:.1f}.")
+    # An upper bound on any permutation, which saves importing scipy.
+    if confusion.max(axis=0).sum() >= cla + 10:
+        from scipy.optimize import linear_sum_assignment
+
+        best = confusion[linear_sum_assignment(confusion, maximize=True)].sum()
+        if best >= cla + 10 and (best - cla) * n >= 100 * _FEW:
+            yield _finding("permuted-labels", f"CLA is {cla:.1f}, and would be {best:.1f} with the classes reordered.")
+    if control_cla is not None and (cost := control_cla - cla) >= 5 and cost * n >= 100 * _FEW:
+        yield _finding("clean-accuracy-cost", f"CLA is {cla:.1f}, against {control_cla:.1f} without the defense.")
+
+
+def _about_labels_only(row: StoredRow) -> Iterator[Finding]:
+    direct = [cell for cell in row.cells.values() if cell.info.mode == "direct"]
+    with_scores = [cell for cell in direct if cell.info.uses_scores and cell.info.attack != "charmer"]
+    for cell in direct:
+        if with_scores and not cell.info.uses_scores:
+            missed = [
+                key
+                for key, record in cell.records.items()
+                if has_fallen(record)
+                and any(key in other.records for other in with_scores)
+                and not any(has_fallen(other.records.get(key)) for other in with_scores)
+            ]
+            if len(missed) >= max(_FEW, len(row.info.labels) / 10):
+                evidence = f"{cell.info.attack} broke {len(missed)} examples that every search on scores missed."
+                yield _finding("labels-only-stronger", evidence)

@@ -1,0 +1,61 @@
+"""Reading a result folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from advbench.core.errors import InputError, describe
+from advbench.core.profile import Profile
+from advbench.results.parquet import read_records
+from advbench.results.stored import CellInfo, RowInfo, StoredCell, StoredRow
+
+FORMAT = 1
+MARKER, ROW_FILE, CELL_FILE = "advbench.json", "row.json", "cell.json"
+RECORDS, SUPERSEDED, MODELS = "records", "superseded", "models"
+
+
+def read_marker(folder: Path) -> dict[str, Any]:
+    if not (folder / MARKER).is_file():
+        raise InputError(f"'{folder}' holds no advbench results. Give the folder that was --out of a run.")
+    marker = read_json(folder / MARKER, 'Write {"format": 1} into it.')
+    if marker.get("format") != FORMAT:
+        raise InputError(f"'{folder}' has format {marker.get('format')}; this advbench reads {FORMAT}. Upgrade it.")
+    return marker
+
+
+def read_folder(folder: Path) -> list[StoredRow]:
+    read_marker(folder)
+    return [read_row(path.parent) for path in sorted((folder / RECORDS).glob(f"*/{ROW_FILE}"))]
+
+
+def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
+    values = read_json(folder / ROW_FILE)
+    profile = values["profile"] and Profile.from_json(values["profile"])
+    row = StoredRow(RowInfo(**values["info"]), profile, values["training"], values["suite"])
+    if with_cells:
+        row.cells = {path.parent.name: read_cell(path.parent) for path in sorted(folder.glob(f"*/{CELL_FILE}"))}
+    return row
+
+
+def read_cell(folder: Path) -> StoredCell:
+    values = read_json(folder / CELL_FILE)
+    cell = StoredCell(CellInfo(**values["info"]), is_stage=values["is_stage"])
+    for path in sorted(folder.glob("*.parquet")):
+        try:
+            cell.records |= {record.example_id: record for record in read_records(path)}
+        except (pl.exceptions.PolarsError, OSError, KeyError) as error:
+            raise _damaged(path, error, "Delete it and run again.") from error
+    return cell
+
+
+def read_json(path: Path, mend: str = "Delete its folder and run again.") -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise _damaged(path, error, mend) from error
+
+
+def _damaged(path: Path, error: Exception, mend: str) -> InputError:
+    return InputError(f"{path} is damaged ({describe(error)}). {mend}")

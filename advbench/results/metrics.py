@@ -1,0 +1,65 @@
+"""Figures from records."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from advbench.core.types import Outcome, Record
+from advbench.core.words import align, word_spans
+
+_Z = 1.959964
+Interval = tuple[float, float]
+
+
+def wilson_interval(successes: float, trials: float) -> Interval:
+    """95%, in percent. Expected accuracies are fractions of a success, for which it errs on the wide side."""
+    share, spread = min(max(successes / trials, 0), 1), _Z**2 / trials
+    half_width = math.sqrt(spread * (share * (1 - share) + spread / 4))
+    low, high = ((share + spread / 2 + sign * half_width) / (1 + spread) for sign in (-1, 1))
+    return 100 * max(low, 0), 100 * min(high, 1)
+
+
+def was_attacked(record: Record) -> bool:
+    return record.outcome is not Outcome.MISCLASSIFIED and record.clean_accuracy > 0.5
+
+
+def lost_accuracy(records: Sequence[Record]) -> tuple[float, float]:
+    """Of the examples that were right when clean: the accuracy that the attack took, and what there was to take."""
+    attacked = [record for record in records if was_attacked(record)]
+    clean = sum(record.clean_accuracy for record in attacked)
+    return max(0.0, clean - sum(record.accuracy for record in attacked)), clean
+
+
+def positive_f1(records: Sequence[Record]) -> float | None:
+    hits = sum(record.accuracy for record in records if record.label == 1)
+    misses = sum(1 - record.accuracy for record in records)
+    return 200 * hits / (2 * hits + misses) if hits or misses else None
+
+
+def accuracy_by_method(records: Sequence[Record]) -> dict[str, dict[str, float]] | None:
+    groups = defaultdict(list)
+    for record in records:
+        if record.method:
+            groups[record.method].append(record.accuracy)
+    return {method: {"n": len(group), "caa": 100 * fmean(group)} for method, group in sorted(groups.items())} or None
+
+
+def detection_quality(records: Sequence[Record]) -> dict[str, float] | None:
+    """Over the words and punctuation of texts that an attack changed. Positives are the words that it put there."""
+    counts = {(changed, flagged): 0 for changed in (True, False) for flagged in (True, False)}
+    for record in records:
+        if record.suspects is None or record.original is None or record.original == record.perturbed:
+            continue
+        for field, (before, after) in enumerate(zip(record.original, record.perturbed, strict=True)):
+            added = {span for edit in align(before, after) for span in edit.added}
+            for start, end in word_spans(after, punctuation=True):
+                flagged = any(s.field == field and s.start < end and start < s.end for s in record.suspects)
+                counts[(start, end) in added, flagged] += 1
+    tp, fn, fp, tn = counts.values()
+    if not (tp + fn and fp + tn):
+        return None
+    weighted_f1 = sum((right + missed) * 2 * right / (2 * right + fp + fn) for right, missed in ((tp, fn), (tn, fp)))
+    rates = {"recall": tp / (tp + fn), "fpr": fp / (fp + tn), "fnr": fn / (tp + fn)}
+    rates["weighted_f1"] = weighted_f1 / sum(counts.values())
+    return {"tp": tp, "fp": fp, "fn": fn, "tn": tn} | {name: 100 * rate for name, rate in rates.items()}

@@ -1,0 +1,144 @@
+"""Writing a result folder. One process at a time, and every file whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from advbench.core.errors import InputError, describe
+from advbench.core.files import write_json
+from advbench.core.progress import log
+from advbench.core.types import Record
+from advbench.results.folder import (
+    CELL_FILE,
+    FORMAT,
+    MARKER,
+    MODELS,
+    RECORDS,
+    ROW_FILE,
+    SUPERSEDED,
+    read_cell,
+    read_marker,
+    read_row,
+)
+from advbench.results.parquet import write_records
+from advbench.results.stored import CellInfo, RowInfo, StoredCell, StoredRow
+
+_RECORDS_PER_FILE = 256
+_LOCK = ".lock"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        """Changes nothing yet, so that a run which is refused leaves the folder as it was."""
+        self.folder = folder
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"'{folder}' is a file. Give --out a folder.")
+        if (folder / MARKER).exists():
+            read_marker(folder)
+            with self._locked():
+                pass
+        elif any((folder / name).exists() for name in (RECORDS, SUPERSEDED, MODELS)):
+            raise InputError(f"'{folder}' has a folder that is not advbench's. Give --out a new or empty folder.")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._locked():
+            if not (self.folder / MARKER).exists():
+                write_json(self.folder / MARKER, {"format": FORMAT, "id": uuid.uuid4().hex})
+            yield
+
+    def peek(self, info: RowInfo) -> StoredRow | None:
+        folder = self._row_folder(info)
+        return read_row(folder) if (folder / ROW_FILE).exists() else None
+
+    def open_row(self, info: RowInfo) -> StoredRow:
+        """Results of the same data set, model, defense and seed under other settings are set aside."""
+        for path in sorted((self.folder / RECORDS).glob(f"*/{ROW_FILE}")):
+            if path.parent.name != info.folder_name and read_row(path.parent, with_cells=False).info.slot == info.slot:
+                log.info("The settings of %s have changed. Its old results move to %s/.", info.defense, SUPERSEDED)
+                self._set_aside(path.parent)
+        self._bring_back(self._row_folder(info))
+        row = self.peek(info) or StoredRow(info)
+        self.save_row(row)
+        return row
+
+    def save_row(self, row: StoredRow) -> None:
+        values = {"info": asdict(row.info), "profile": row.profile and asdict(row.profile)}
+        write_json(self._row_folder(row.info) / ROW_FILE, values | {"training": row.training, "suite": row.suite})
+
+    def open_cell(self, row: StoredRow, info: CellInfo, *, as_stage: bool) -> StoredCell:
+        folder = self._row_folder(row.info) / info.folder_name
+        for name, other in list(row.cells.items()):
+            is_outdated = other.info.protocol != info.protocol or other.info.mode == info.mode
+            if name != info.folder_name and other.info.attack == info.attack and is_outdated:
+                log.info("The settings of %s have changed. Its old results move to %s/.", info.attack, SUPERSEDED)
+                self._set_aside(folder.with_name(name))
+                del row.cells[name]
+        self._bring_back(folder)
+        is_new = not (folder / CELL_FILE).exists()
+        cell = row.cells.get(info.folder_name) or (StoredCell(info, is_stage=True) if is_new else read_cell(folder))
+        if is_new or (cell.is_stage and not as_stage):
+            cell.is_stage = as_stage
+            write_json(folder / CELL_FILE, {"info": asdict(info), "is_stage": as_stage})
+        row.cells[info.folder_name] = cell
+        if is_new:
+            self.add(row, cell, self._from_other_samples(row.info, info))
+        return cell
+
+    def add(self, row: StoredRow, cell: StoredCell, records: Sequence[Record]) -> None:
+        """A record keeps its place, and so its file, when it is replaced: none can be stored twice."""
+        cell.records |= {record.example_id: record for record in records}
+        ordered = list(cell.records.values())
+        added = {record.example_id for record in records}
+        folder = self._row_folder(row.info) / cell.info.folder_name
+        for start in range(0, len(ordered), _RECORDS_PER_FILE):
+            part = ordered[start : start + _RECORDS_PER_FILE]
+            if any(record.example_id in added for record in part):
+                write_records(folder / f"{start // _RECORDS_PER_FILE:05}.parquet", row.info, cell.info, part)
+
+    def _row_folder(self, info: RowInfo) -> Path:
+        return self.folder / RECORDS / info.folder_name
+
+    def _from_other_samples(self, row: RowInfo, cell: CellInfo) -> list[Record]:
+        """A record depends on its example alone, so a run with another --examples need not repeat it."""
+        found: dict[str, Record] = {}
+        for path in sorted((self.folder / SUPERSEDED).glob(f"*/{cell.folder_name}/{CELL_FILE}")):
+            if (path.parents[1] / ROW_FILE).exists():
+                other = read_row(path.parents[1], with_cells=False).info
+                if (other.slot, other.victim) == (row.slot, row.victim):
+                    found |= read_cell(path.parent).records
+        return [record for key, record in found.items() if key in row.labels or cell.mode == "fixed"]
+
+    def _aside(self, folder: Path) -> Path:
+        return self.folder / SUPERSEDED / "--".join(folder.relative_to(self.folder / RECORDS).parts)
+
+    def _set_aside(self, folder: Path) -> None:
+        self._aside(folder).parent.mkdir(exist_ok=True)
+        # Only a copy made by hand can be in the way: whatever is brought back leaves no copy behind.
+        shutil.rmtree(self._aside(folder), ignore_errors=True)
+        folder.rename(self._aside(folder))
+
+    def _bring_back(self, folder: Path) -> None:
+        if self._aside(folder).exists() and not folder.exists():
+            self._aside(folder).rename(folder)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        lock = FileLock(self.folder / _LOCK, timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to '{self.folder}'. Wait for it, or give another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write to '{self.folder}' ({describe(error)}). Give another --out.") from error
+        try:
+            yield
+        finally:
+            lock.release()

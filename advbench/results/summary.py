@@ -1,0 +1,49 @@
+"""From stored rows to cells with their findings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from advbench.core.progress import log
+from advbench.core.registry import CONTROL, STANDARD_ATTACKS, WORST_CASE
+from advbench.results import findings
+from advbench.results.cell import Cell, measure
+from advbench.results.stored import StoredRow
+from advbench.results.worst_case import worst_case
+
+_MODES = ("direct", "transfer", "fixed", "both")
+
+
+def attack_order(attack: str) -> tuple[bool, int, str]:
+    standard = STANDARD_ATTACKS.index(attack) if attack in STANDARD_ATTACKS else len(STANDARD_ATTACKS)
+    return attack == WORST_CASE, standard, attack
+
+
+def summarize(rows: Sequence[StoredRow]) -> list[Cell]:
+    measured = [(row, cells) for row in rows if (cells := _measure_row(row))]
+    controls = {_comparison(row): cells[0].cla for row, cells in measured if row.info.defense == CONTROL}
+    summary = []
+    for row, cells in measured:
+        shared = list(findings.of_row(row, controls.get(_comparison(row))))
+        summary += [replace(cell, findings=[*findings.of_cell(cell, cells), *shared]) for cell in cells]
+    return sorted(summary, key=_order)
+
+
+def _measure_row(row: StoredRow) -> list[Cell]:
+    if row.profile is None:
+        return []
+    for cell in row.cells.values():
+        if not (cell.is_whole or cell.is_stage):
+            log.warning("%s under %s is unfinished and left out. Run it again.", row.info.defense, cell.info.attack)
+    cells = [measure(row, cell) for cell in row.cells.values() if cell.is_whole]
+    if worst := worst_case(row):
+        cells.append(measure(row, worst.cell, worst.stages))
+    return cells
+
+
+def _comparison(row: StoredRow) -> tuple[object, ...]:
+    return row.info.dataset, row.info.model, row.info.seed, row.info.sample
+
+
+def _order(cell: Cell) -> tuple[object, ...]:
+    defense = cell.defense != CONTROL, cell.model, cell.defense
+    return cell.dataset, defense, cell.seed, attack_order(cell.attack), _MODES.index(cell.mode)

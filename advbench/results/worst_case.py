@@ -1,0 +1,86 @@
+"""The worst case for each example, over all of a row's attacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from advbench.core.identity import digest
+from advbench.core.registry import WORST_CASE
+from advbench.core.types import Outcome, Record
+from advbench.results.metrics import was_attacked
+from advbench.results.stored import CellInfo, StoredCell, StoredRow
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    cell: StoredCell
+    stages: list[dict[str, Any]] | None
+
+
+def has_fallen(record: Record | None) -> bool:
+    """Decided on pilot draws, so that choosing among attacks does not bias the accuracy that is reported."""
+    if record is None or record.outcome.unknown:
+        return False
+    return record.outcome is Outcome.MISCLASSIFIED or record.pilot_accuracy <= 0.5
+
+
+def worst_case(row: StoredRow) -> WorstCase | None:
+    members = [cell for cell in row.cells.values() if cell.is_whole and cell.info.mode != "fixed"]
+    stages = _finished_stages(row)
+    protocol: dict[str, Any] = {}
+    if row.suite and stages is not None:
+        members = [*stages, *(cell for cell in members if all(cell is not stage for stage in stages))]
+        protocol["suite"] = row.suite["name"]
+    # Transfer alone would pass for a worst case that no attacker has had a go at.
+    if not any(cell.info.mode == "direct" for cell in members):
+        return None
+    extras = [cell for cell in members if all(cell is not stage for stage in stages or ())]
+    protocol["attacks"] = {cell.info.attack: digest(cell.info.protocol) for cell in extras}
+    protocol["resources"] = "+".join(sorted({cell.info.protocol.get("resources", "") for cell in members} - {""}))
+    records = {key: _worst(key, members) for key in row.info.labels}
+    cell = StoredCell(CellInfo(WORST_CASE, "both", protocol, len(records)), records)
+    return WorstCase(cell, None if stages is None else _tally(row, stages))
+
+
+def _finished_stages(row: StoredRow) -> list[StoredCell] | None:
+    if row.suite is None or not set(row.suite["stages"]) <= row.cells.keys():
+        return None
+    stages = [row.cells[name] for name in row.suite["stages"]]
+    for key in row.info.labels:
+        records = [stage.records.get(key) for stage in stages]
+        if None in records and not any(map(has_fallen, records)):
+            return None
+    return stages
+
+
+def _worst(key: str, members: Sequence[StoredCell]) -> Record:
+    found = [
+        replace(cell.records[key], method=f"{cell.info.attack}, {cell.info.mode}")
+        for cell in members
+        if key in cell.records
+    ]
+    fallen = [record for record in found if has_fallen(record)]
+    unknown = [record for record in found if record.outcome.unknown]
+    worst = min(fallen or unknown or found, key=lambda r: (r.pilot_accuracy, r.outcome is not Outcome.OUT_OF_BUDGET))
+    return replace(
+        worst,
+        single_draw_right=all(record.single_draw_right for record in found),
+        queries=sum(record.queries for record in found),
+        forward_passes=sum(record.forward_passes for record in found),
+        rejected=next((record.rejected for record in found if record.rejected), None),
+        counters={},
+    )
+
+
+def _tally(row: StoredRow, stages: Sequence[StoredCell]) -> list[dict[str, Any]]:
+    assert row.profile is not None
+    standing = [key for key in row.info.labels if row.profile.answers[key].right]
+    tally = []
+    for stage in stages:
+        reached = [stage.records[key] for key in standing if key in stage.records and was_attacked(stage.records[key])]
+        broken = {record.example_id for record in reached if has_fallen(record)}
+        tally.append(
+            {"attack": stage.info.attack, "mode": stage.info.mode, "tried": len(reached), "broke": len(broken)}
+        )
+        standing = [key for key in standing if key not in broken]
+    return tally

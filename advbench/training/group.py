@@ -1,0 +1,59 @@
+"""The workers that share one training, and where it keeps its checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from advbench.core.files import replacing
+
+T = TypeVar("T")
+
+
+class Checkpoints(Protocol):
+    def read(self) -> bytes | None: ...
+
+    def write(self, content: bytes) -> None: ...
+
+
+class CheckpointFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> bytes | None:
+        return self.path.read_bytes() if self.path.exists() else None
+
+    def write(self, content: bytes) -> None:
+        with replacing(self.path) as scratch:
+            scratch.write_bytes(content)
+
+
+class Group:
+    """Gradients are summed once a step, after the loss, so an objective may take any number of passes."""
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank = rank
+        self.size = size
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.rank :: self.size]
+
+    def total(self, value: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(value)
+        return value
+
+    def sum_gradients(self, weights: Sequence[Tensor]) -> None:
+        if self.size == 1:
+            return
+        # A weight that no worker used keeps no gradient, so that weight decay leaves it alone as it would on one.
+        used = self.total(torch.tensor([weight.grad is not None for weight in weights]).to(weights[0]))
+        pending = []
+        for weight, users in zip(weights, used.tolist(), strict=True):
+            if users:
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad.contiguous()
+                pending.append(distributed.all_reduce(weight.grad, async_op=True))
+        for request in pending:
+            request.wait()

@@ -1,0 +1,83 @@
+"""One training, described fully enough to be named, reused, or sent to other machines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from advbench.core.files import write_json
+from advbench.core.identity import derive_seed, digest
+from advbench.core.registry import code_version
+from advbench.core.settings import TrainSettings
+from advbench.core.types import Example
+from advbench.data.splits import fingerprint, stratified_sample
+from advbench.models.source import ModelSource
+from advbench.training.history import HISTORY_FILE
+from advbench.training.objective import Objective
+
+if TYPE_CHECKING:
+    from advbench.training.group import Checkpoints, Group
+    from advbench.training.loop import Trainer
+
+LOOP_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TrainingTask:
+    title: str
+    source: ModelSource
+    objective: Objective
+    settings: TrainSettings
+    max_length: int
+    seed: int
+    label_names: tuple[str, ...]
+    train: Sequence[Example]
+    """The whole split. `settings` may select a part of it for the weights."""
+    validation: Sequence[Example]
+    device: str = "auto"
+    checkpoint_seconds: float = 60
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        parameters = {field.name: getattr(self.objective, field.name) for field in fields(self.objective)}
+        return {
+            "loop": LOOP_VERSION,
+            "objective": code_version(type(self.objective)) | {"parameters": parameters},
+            "model": self.source.revision,
+            "max_length": self.max_length,
+            "settings": self.settings.model_dump(exclude_defaults=True),
+            "seed": self.seed,
+            "labels": self.label_names,
+            "data": [fingerprint(self.train), fingerprint(self.validation)],
+        }
+
+    @property
+    def key(self) -> str:
+        return digest(self.identity)
+
+    def trainer(self, group: Group | None = None) -> Trainer:
+        import torch
+
+        from advbench.models.classifier import Classifier
+        from advbench.models.loading import choose_device
+        from advbench.training.loop import Trainer
+
+        torch.manual_seed(derive_seed(self.seed, "weights"))
+        classifier = Classifier.load(self.source, self.max_length, self.label_names)
+        classifier.heads.update(self.objective.heads(classifier))
+        classifier.to(choose_device(self.device))
+        tools = self.objective.prepare(classifier, self.train)
+        return Trainer(classifier, self.objective, self.settings, self.seed, tools, group)
+
+    def run(self, folder: Path, checkpoints: Checkpoints, group: Group | None = None) -> None:
+        """The first worker of the group writes the model to `folder`."""
+        trainer = self.trainer(group)
+        train = stratified_sample(self.train, self.settings.train_size, 0)
+        validation = stratified_sample(self.validation, self.settings.validation_size, 0)
+        history = trainer.fit(train, validation, self.title, checkpoints, self.checkpoint_seconds)
+        if trainer.group.rank == 0:
+            trainer.classifier.save(folder)
+            write_json(folder / HISTORY_FILE, {"identity": self.identity, "history": asdict(history)})

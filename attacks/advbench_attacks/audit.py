@@ -1,0 +1,171 @@
+"""The audit: attacks that see through the ways in which a defense can look better than it is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from advbench.bridge.stopwords import NEGATIONS, STOPWORDS
+from advbench.core.contracts import Stage, Suite
+from advbench.core.limits import Limits
+from advbench.core.registry import STANDARD_ATTACKS
+from advbench.core.types import Example
+from advbench_attacks.recipe import Recipe
+from advbench_attacks.recipes import BertAttack, DeepWordBug, TextBugger, TextFooler
+from advbench_attacks.standard import SynonymRecipe
+
+if TYPE_CHECKING:
+    from textattack import Attack
+
+    from advbench_attacks.parts.victim import Victim
+
+
+class Audit(Suite):
+    """The standard attacks, transfer and adaptive attacks as a cascade; the result is the worst case."""
+
+    stages = (
+        *(Stage(attack, transfer=True) for attack in STANDARD_ATTACKS),
+        *map(Stage, ("deepwordbug", "textbugger", "bert-attack", "textfooler")),
+        *map(Stage, ("deepwordbug-margin", "textbugger-margin", "bert-attack-margin", "textfooler-margin")),
+        *map(Stage, ("decoy", "labels-only")),
+        Stage("expectation", randomized_only=True),
+        Stage("charmer"),
+    )
+
+
+class _Adaptive(SynonymRecipe):
+    common_limits: bool = True
+    """Change at most 30% of the words, each within TextFooler's similarity limit."""
+
+
+class TextFoolerMargin(_Adaptive, TextFooler):
+    """TextFooler on the logit margin, which scaling the logits does not change."""
+
+    score = "margin"
+
+
+class BertAttackMargin(BertAttack):
+    """BERT-Attack on the logit margin."""
+
+    score = "margin"
+    common_limits: bool = True
+    """Change at most 30% of the words, each within TextFooler's similarity limit."""
+
+
+class DeepWordBugMargin(DeepWordBug):
+    """DeepWordBug on the logit margin."""
+
+    score = "margin"
+    common_limits: bool = True
+    """Change at most 30% of the words, each within TextFooler's similarity limit."""
+
+
+class TextBuggerMargin(_Adaptive, TextBugger):
+    """TextBugger on the logit margin."""
+
+    score = "margin"
+
+
+def misspellings(word: str) -> list[str]:
+    """Typos that keep a word's ends, so that it stays readable: a letter doubled, two swapped, one dropped."""
+    middle = len(word) // 2
+    typos = [word[: middle + 1] + word[middle:]] if len(word) > 1 else []
+    if len(word) > 3:
+        typos.append(word[: middle - 1] + word[middle] + word[middle - 1] + word[middle + 1 :])
+    if len(word) > 4:
+        typos.append(word[:middle] + word[middle + 1 :])
+    return [typo for typo in typos if typo != word and word.isalpha()]
+
+
+class Expectation(_Adaptive):
+    """Averages a randomized victim's logits over several draws, and swaps words for neighbours or typos."""
+
+    uses = ("neighbours",)
+    score = "margin"
+    typical_queries_per_word = 40
+
+    draws: int = Field(8, ge=1)
+    """Draws averaged for each query."""
+
+    @property
+    def draws_per_query(self) -> int:
+        return self.draws
+
+    def build(self, victim: Victim) -> Attack:
+        from advbench_attacks import parts
+
+        swap = parts.WordSwapFrom(lambda word: self._loaded.neighbours.of(word, 16, 0.5) + misspellings(word))
+        return self.greedy(victim, swap, [], ranking="unk")
+
+
+class LabelsOnly(_Adaptive):
+    """Sees only the predicted label: changes many words until it flips, then takes changes back."""
+
+    uses = ("neighbours",)
+    uses_scores = False
+    typical_queries_per_word = 30
+
+    def build(self, victim: Victim) -> Attack:
+        from advbench_attacks import parts
+
+        swap = parts.WordSwapFrom(lambda word: self._loaded.neighbours.of(word, 8, 0.5) + misspellings(word))
+        limits = self.limits()
+        return parts.word_attack(victim, swap, [parts.WithinLimits(limits)], parts.LabelSearch(limits), "label")
+
+
+class Decoy(_Adaptive):
+    """Against detect-and-mask defenses: frequent substitutes, and rare decoys that use up the masks."""
+
+    uses = ("neighbours",)
+    uses_corpus = True
+    typical_queries_per_word = 25
+
+    def build(self, victim: Victim) -> Attack:
+        from advbench_attacks import parts
+
+        counts = victim.corpus.word_counts
+
+        def candidates(word: str) -> list[str]:
+            if word in NEGATIONS:
+                return []
+            typos = [typo for typo in misspellings(word) if not counts[typo]]
+            if word in STOPWORDS:
+                return typos[:1]
+            neighbours = self._loaded.neighbours.of(word, 30, 0.5)
+            frequent = [other for other in neighbours if counts[other] >= max(2, min(counts[word], 10))]
+            return list(dict.fromkeys([*frequent[:6], *neighbours[:3], *typos]))
+
+        limits = self.limits()
+        search = parts.DecoySearch(limits, victim.corpus)
+        goal = parts.Misclassify(victim, "margin")
+        return parts.Attack(goal, [parts.WithinLimits(limits)], parts.WordSwapFrom(candidates), search)
+
+
+class Charmer(Recipe):
+    """Inserts, replaces or deletes the most harmful characters, anywhere (Abad Rocamora et al., 2024)."""
+
+    uses_corpus = True
+    typical_queries_per_word = 120
+
+    edit_distance: int = Field(2, ge=1)
+    """Characters that may change; a round changes one."""
+    slots: int = Field(20, ge=1)
+    """Places where the whole alphabet is tried in a round."""
+    alphabet_size: int = Field(100, ge=1)
+    """The alphabet is the data's commonest characters, up to this many."""
+
+    def limits(self) -> Limits:
+        return Limits(self.edit, max_edit_distance=self.edit_distance)
+
+    def query_budget(self, example: Example) -> int | None:
+        """Its rounds bound its queries; one round would use up the budget of a word attack."""
+        return self.max_queries
+
+    def build(self, victim: Victim) -> Attack:
+        from advbench_attacks import parts
+
+        commonest = victim.corpus.character_counts.most_common(self.alphabet_size)
+        edits = parts.CharacterEdits(sorted(character for character, _ in commonest if character.isprintable()))
+        search = parts.CharacterSearch(edits, self.edit_distance, self.slots)
+        return parts.Attack(parts.Misclassify(victim, "margin"), [], edits, search)

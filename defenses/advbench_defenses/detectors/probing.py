@@ -1,0 +1,97 @@
+"""Detectors that change one word at a time and watch the classifier."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from advbench.core.types import Texts
+from advbench.core.words import Place, splice, word_spans
+from advbench.models.tokens import Unit
+from advbench_defenses.detectors import Classify
+
+if TYPE_CHECKING:
+    from advbench.models.masked_lm import MaskedLM
+
+_Question = tuple[Texts, tuple[Place, ...]]
+
+
+class _WordProbe(ABC):
+    """All the passes for a batch of inputs go to the model in one call. A word piece gets its word's score."""
+
+    def __init__(self, classify: Classify) -> None:
+        self._classify = classify
+
+    @abstractmethod
+    def substitutes(self, questions: Sequence[_Question]) -> list[list[list[str]]]:
+        """For each place of each input, the words to try there."""
+
+    @abstractmethod
+    def score(self, intact: np.ndarray, changed: np.ndarray) -> float:
+        """From the logits of the input, and those with each substitute."""
+
+    def __call__(self, texts: Sequence[Texts], units: Sequence[Sequence[Unit]]) -> list[list[float]]:
+        asked = [(text, tuple(_enclosing_words(text, row))) for text, row in zip(texts, units, strict=True)]
+        questions = [(text, tuple(dict.fromkeys(places))) for text, places in dict.fromkeys(asked)]
+        substitutes = self.substitutes(questions)
+        probes: list[Texts] = []
+        for (text, places), options in zip(questions, substitutes, strict=True):
+            probes.append(text)
+            probes += [splice(text, [(*at, word)]) for at, words in zip(places, options, strict=True) for word in words]
+        answers = iter(np.asarray(self._classify(probes), dtype=np.float64))
+        scores = {}
+        for (text, places), options in zip(questions, substitutes, strict=True):
+            intact = next(answers)
+            for place, words in zip(places, options, strict=True):
+                scores[text, place] = self.score(intact, np.array(list(islice(answers, len(words))) or [intact]))
+        return [[scores[text, place] for place in places] for text, places in asked]
+
+
+class WDR(_WordProbe):
+    """Word-level differential reaction (Mosca et al., 2022): minus the predicted class's margin without the word."""
+
+    def __init__(self, classify: Classify, unknown_token: str) -> None:
+        super().__init__(classify)
+        self._unknown_token = unknown_token
+
+    def substitutes(self, questions: Sequence[_Question]) -> list[list[list[str]]]:
+        return [[[self._unknown_token]] * len(places) for _, places in questions]
+
+    def score(self, intact: np.ndarray, changed: np.ndarray) -> float:
+        predicted = intact.argmax()
+        return float(np.delete(changed[0], predicted).max() - changed[0, predicted])
+
+
+class MLMD(_WordProbe):
+    """Masked-LM detection (Zhang et al., 2023): the probability that is lost when likely fillers replace the word."""
+
+    def __init__(self, classify: Classify, filler: MaskedLM, fillers: int = 3) -> None:
+        super().__init__(classify)
+        self._filler = filler
+        self._fillers = fillers
+
+    def substitutes(self, questions: Sequence[_Question]) -> list[list[list[str]]]:
+        one_at_a_time = [(text, [place]) for text, places in questions for place in places]
+        filled = iter(self._filler.fill(one_at_a_time, self._fillers))
+        return [[next(filled)[0] for _ in places] for _, places in questions]
+
+    def score(self, intact: np.ndarray, changed: np.ndarray) -> float:
+        logits = np.vstack([intact, changed])
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        probabilities = weights[:, intact.argmax()] / weights.sum(axis=1)
+        return float(probabilities[0] - probabilities[1:].mean())
+
+
+def _enclosing_words(texts: Texts, units: Sequence[Unit]) -> list[Place]:
+    spans = [word_spans(text, punctuation=True) for text in texts]
+    places = []
+    for unit in units:
+        index = bisect_right(spans[unit.field], unit.start, key=lambda span: span[0]) - 1
+        start, end = spans[unit.field][index] if index >= 0 else (unit.start, unit.end)
+        places.append((unit.field, start, max(end, unit.end)))
+    return places

@@ -1,0 +1,178 @@
+"""GenerAT: generative adversarial training with perturbed-token detection (Zhao and Mao, 2023)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from advbench.core.contracts import Defense, Need, Predictor, Statistics
+from advbench.core.errors import InputError
+from advbench.core.space import Range, Space
+from advbench.core.types import Example, Suspect, Texts
+from advbench.models.batches import Padded
+from advbench.models.classifier import Classifier
+from advbench.models.generators import Generator, load_generator
+from advbench.models.linear import speed_up_linear_layers
+from advbench.models.predictor import ClassifierPredictor
+from advbench.models.source import find_model
+from advbench.training.objective import Objective, Step
+from advbench_defenses.losses import symmetric_kl
+
+
+class GenerAT(Defense):
+    """Trains on tokens from a gradient-steered masked language model, and learns to detect them."""
+
+    search_space: ClassVar[Space] = {
+        "lambda_ptd": Range(0.5, 2.5),
+        "lambda_skl": Range(1.5, 7),
+        "learning_rate": Range(2e-6, 1e-5, log=True),
+    }
+
+    lambda_ptd: float = Field(1.5, ge=0)
+    """The weight of perturbed-token detection."""
+    lambda_skl: float = Field(4, ge=0)
+    """The weight of the symmetric KL between the clean and the perturbed prediction."""
+    gaa: bool = True
+    """The generative adversarial attack. Without it the generator is not steered and the KL term goes."""
+    ptd: bool = True
+    """Perturbed-token detection."""
+    mask_share: float = Field(0.15, gt=0, le=1)
+    """The share of word pieces that the generator replaces."""
+    step_size: float = Field(0.3, ge=0)
+    """The size of the signed gradient step at the normalised embeddings."""
+    generator: str | None = None
+    """A masked language model with the classifier's vocabulary and embedding width, if not its own."""
+    allow_pickle: bool = False
+    """Accept a generator whose weights are a pickle, as DeBERTa-v3's are."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({Need.MASK_TOKEN} if self.generator else {Need.MASK_TOKEN, Need.GENERATOR})
+
+    def protocol(self) -> dict[str, Any]:
+        return {"generator": find_model(self.generator, allow_pickle=self.allow_pickle).stamp} if self.generator else {}
+
+    def check(self, classifier: Classifier) -> None:
+        self.objective().prepare(classifier, [])
+
+    def objective(self) -> Objective:
+        if not (self.gaa or self.ptd):
+            return Objective()
+        return GenerativeTraining(
+            lambda_ptd=self.lambda_ptd if self.ptd else 0,
+            lambda_skl=self.lambda_skl if self.gaa else 0,
+            step_size=self.step_size if self.gaa else 0,
+            mask_share=self.mask_share,
+            generator=self.generator,
+            allow_pickle=self.allow_pickle,
+        )
+
+    def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
+        return (_Detecting if "detector" in classifier.heads else ClassifierPredictor)(classifier)
+
+
+@dataclass(frozen=True)
+class GenerativeTraining(Objective):
+    lambda_ptd: float
+    lambda_skl: float
+    step_size: float
+    mask_share: float
+    generator: str | None = None
+    allow_pickle: bool = False
+
+    @property
+    def passes_per_step(self) -> float:
+        return 3.3
+
+    def heads(self, classifier: Classifier) -> dict[str, nn.Module]:
+        width = classifier.model.config.hidden_size
+        return (
+            {"detector": nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1))}
+            if self.lambda_ptd
+            else {}
+        )
+
+    def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Generator:
+        generator = load_generator(classifier.source, self.generator, self.allow_pickle)
+        ours = classifier.model.get_input_embeddings().weight.shape
+        if generator.embedding_shape != ours:
+            raise InputError(
+                f"GenerAT shares embeddings, but the model's are {tuple(ours)} and the generator's "
+                f"{tuple(generator.embedding_shape)}. Name a generator that fits, or use --model distilbert."
+            )
+        speed_up_linear_layers(generator)
+        return generator.to(classifier.device)
+
+    def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
+        clean_logits, task, gradient = self.task_gradient(classifier, batch, labels)
+        perturbed = self.perturb(classifier, batch, gradient, step)
+        logits, hidden = classifier.encode(perturbed)
+        loss = task + self.lambda_skl * symmetric_kl(clean_logits, logits)
+        if self.lambda_ptd:
+            scores = classifier.heads["detector"](hidden[-1])[..., 0].float()
+            is_replaced = (perturbed.ids != batch.ids).float()
+            each = binary_cross_entropy_with_logits(scores, is_replaced, reduction="none") * batch.attention
+            loss = loss + self.lambda_ptd * (each.sum(1) / batch.attention.sum(1)).mean()
+        return loss
+
+    def task_gradient(self, classifier: Classifier, batch: Padded, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The clean logits, the task loss, and its gradient at the normalised embeddings."""
+        normalised: list[Tensor] = []
+        with _embedding_norm(classifier).register_forward_hook(lambda *call: normalised.append(call[-1])):
+            logits = classifier(batch)
+        task = cross_entropy(logits, labels)
+        if not self.step_size:
+            return logits, task, torch.zeros_like(normalised[0])
+        # Scaled up, so that small gradients keep their sign in half precision.
+        return logits, task, torch.autograd.grad(1024 * task, normalised[0], retain_graph=True)[0] / 1024
+
+    @torch.no_grad()
+    def perturb(self, classifier: Classifier, batch: Padded, gradient: Tensor, step: Step) -> Padded:
+        """Mask some tokens, and sample what the generator puts there when its input is pushed along the gradient."""
+        special = torch.tensor(classifier.tokenizer.pretrained.all_special_ids, device=batch.ids.device)
+        places = torch.zeros_like(batch.ids, dtype=torch.bool)
+        draws: list[float] = []
+        for row, is_text, rng in zip(places, ~torch.isin(batch.ids, special), step.rngs, strict=True):
+            options = is_text.nonzero()[:, 0].tolist()
+            count = min(len(options), max(1, round(self.mask_share * len(options))))
+            row[rng.choice(options, count, replace=False).tolist()] = True
+            draws += rng.random(count).tolist()
+        masked = replace(batch, ids=batch.ids.masked_fill(places, classifier.tokenizer.mask_id))
+        pushed = _normalised_embeddings(classifier, masked) + self.step_size * gradient.sign()
+        logits = step.tools(masked, pushed, places).float().index_fill(1, special, -torch.inf)
+        cumulative = logits.softmax(1).cumsum(1)
+        thresholds = torch.tensor(draws, device=logits.device)[:, None] * cumulative[:, -1:]
+        sampled = torch.searchsorted(cumulative, thresholds, right=True)[:, 0].clamp(max=logits.shape[1] - 1)
+        return replace(batch, ids=batch.ids.masked_scatter(places, sampled))
+
+
+def _embedding_norm(classifier: Classifier) -> nn.Module:
+    norm: nn.Module = classifier.model.base_model.embeddings.LayerNorm
+    return norm
+
+
+def _normalised_embeddings(classifier: Classifier, batch: Padded) -> Tensor:
+    inputs = batch.for_model(classifier.model)
+    del inputs["attention_mask"]
+    normalised: list[Tensor] = []
+    with _embedding_norm(classifier).register_forward_hook(lambda *call: normalised.append(call[-1])):
+        classifier.model.base_model.embeddings(**inputs)
+    return normalised[0]
+
+
+class _Detecting(ClassifierPredictor):
+    def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect]:
+        """A word's score is the highest probability, among its pieces, of having been replaced."""
+        encoded = self.classifier.tokenizer.encode([texts])[0]
+        with torch.inference_mode():
+            _, hidden = self.classifier.encode(self.classifier.pad([encoded.tokens]))
+            pieces = self.classifier.heads["detector"](hidden[-1])[0, :, 0].sigmoid().tolist()
+        scored = [(word.place, max(pieces[word.first : word.stop])) for word in encoded.words()]
+        return [Suspect(*place, score, "flagged" if score > 0.5 else None) for place, score in scored]

@@ -1,0 +1,1 @@
+"""Prompted language models as classifiers, with and without DDM."""
