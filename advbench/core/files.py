@@ -13,8 +13,16 @@ from advbench.core.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` when the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not path.is_file():
+        raise InputError(f"'{path}' is not a plain file. Give a file's name.")
     scratch = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write '{path}' ({error.strerror}). Check the path, its rights and the disk."
+        ) from error
     try:
         yield scratch
         with scratch.open("r+b") as file:

@@ -24,6 +24,8 @@ def _split_pairs(value: object) -> object:
 
 
 class DataSettings(Parameters):
+    """How files are read, and the sample drawn."""
+
     text_columns: Annotated[tuple[str, ...], BeforeValidator(split_commas), Field(max_length=2)] = ()
     """The text column of a file, or the two of a pair. Found if left out."""
     label_column: str | None = None
@@ -39,6 +41,8 @@ class DataSettings(Parameters):
 
 
 class ModelSettings(Parameters):
+    """How models are loaded."""
+
     max_length: int = Field(128, ge=8)
     """Word pieces of text that the model reads. Inserted masks come on top."""
     allow_pickle: bool = False
@@ -48,6 +52,8 @@ class ModelSettings(Parameters):
 
 
 class TrainSettings(Parameters):
+    """Fine-tuning. DEFENSE.KEY sets one for that defense alone. The preset's values override these defaults."""
+
     epochs: int = Field(3, ge=1)
     """The most passes over the training examples."""
     train_size: int | None = Field(None, ge=2)

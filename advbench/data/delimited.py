@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -14,38 +15,70 @@ _ROWS_TO_INSPECT = 200
 _CHARACTERS_TO_INSPECT = 1_000_000
 _ROWS_ABOVE_HEADER = 20
 
-_NumberedRow = tuple[int, Sequence[Any]]
+NumberedRow = tuple[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    is_quoted: bool
 
 
 def parse_delimited(text: str, origin: str, likely_names: Collection[str]) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    rows = numbered_rows(io.StringIO(text, newline=""), origin, find_layout(text, likely_names))
+    return table_from_rows(list(rows), origin, likely_names)
+
+
+def find_layout(text: str, likely_names: Collection[str]) -> Layout:
+    csv.field_size_limit(2**31 - 1)
     start = text[:_CHARACTERS_TO_INSPECT]
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate, likely_names))
+    return Layout(separator, separator != "\t" or _is_quoted_tsv(text))
+
+
+def _is_quoted_tsv(text: str) -> bool:
+    """In a TSV written without quoting, a text that opens with a quote swallows cells up to the next quote."""
     try:
-        rows = list(_rows(text, origin, separator, csv.QUOTE_MINIMAL))
-        # In a TSV written without quoting, a text that opens with a quote swallows cells up to the next quote.
-        is_misread = separator == "\t" and any("\t" in cell and "\n" in cell for _, row in rows for cell in row)
-    except InputError:
-        if separator != "\t":
-            raise
-        is_misread = True
-    if is_misread:
-        rows = list(_rows(text, origin, separator, csv.QUOTE_NONE))
-    return table_from_rows(rows, origin, likely_names)
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True)
+        return not any("\t" in cell and "\n" in cell for row in rows for cell in row)
+    except csv.Error:
+        return False
 
 
-def table_from_rows(rows: Sequence[_NumberedRow], origin: str, likely_names: Collection[str]) -> Table:
-    rows = [(number, row) for number, row in rows if _filled(row)]
-    header_index = _find_header([row for _, row in rows[:_ROWS_ABOVE_HEADER]], likely_names)
-    if header_index is None:
-        raise InputError(f"{origin} has no header with two columns. Start it with a row such as: text,label")
-    header = rows[header_index][1]
+def numbered_rows(lines: Iterable[str], origin: str, layout: Layout) -> Iterator[NumberedRow]:
+    quoting: Any = csv.QUOTE_MINIMAL if layout.is_quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=layout.separator, quoting=quoting, strict=True)
+    number = 1
+    try:
+        for row in reader:
+            yield number, row
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f'{origin}, row {number} has unbalanced quotes ({error}). Write a quote inside a quoted text as "".'
+        ) from None
+
+
+def table_from_rows(rows: Sequence[NumberedRow], origin: str, likely_names: Collection[str]) -> Table:
+    index = find_header(rows, origin, likely_names)
+    return table_under(rows[index][1], rows[index + 1 :], origin)
+
+
+def find_header(rows: Sequence[NumberedRow], origin: str, likely_names: Collection[str]) -> int:
+    filled = list(islice((index for index, (_, row) in enumerate(rows) if _filled(row)), _ROWS_ABOVE_HEADER))
+    found = _likeliest_header([rows[index][1] for index in filled], likely_names)
+    if found is None:
+        raise InputError(f"{origin} has no header. Start it with a row such as: text,label")
+    return filled[found]
+
+
+def table_under(header: Sequence[Any], rows: Iterable[NumberedRow], origin: str) -> Table:
     names = ["" if is_blank(cell) else str(cell).strip() for cell in header]
     for name in filter(None, names):
         if [plain_name(other) for other in names].count(plain_name(name)) > 1:
             raise InputError(f"{origin} has two columns named '{name}'. Rename one.")
     # Files that were joined end to end repeat their header.
-    body = [(number, row) for number, row in rows[header_index + 1 :] if row != header]
+    body = [(number, row) for number, row in rows if row != header and not all(map(is_blank, row))]
     width = max(index for index, name in enumerate(names) if name) + 1
     for number, row in body:
         if len(row) > width and _filled(row[width:]):
@@ -59,20 +92,6 @@ def table_from_rows(rows: Sequence[_NumberedRow], origin: str, likely_names: Col
     return Table(origin, columns, [number for number, _ in body])
 
 
-def _rows(text: str, origin: str, separator: str, quoting: Any) -> Iterator[_NumberedRow]:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True)
-    number = 1
-    try:
-        for row in reader:
-            yield number, row
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f'{origin}, row {number} has unbalanced quotes ({error}). Write a quote inside a quoted text as "".'
-        ) from None
-
-
 def _filled(row: Sequence[Any]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
@@ -81,14 +100,15 @@ def _named(row: Sequence[Any], likely_names: Collection[str]) -> int:
     return sum(isinstance(cell, str) and plain_name(cell) in likely_names for cell in row)
 
 
-def _find_header(rows: Sequence[Sequence[Any]], likely_names: Collection[str]) -> int | None:
+def _likeliest_header(rows: Sequence[Sequence[Any]], likely_names: Collection[str]) -> int | None:
     """The row with the most familiar names; failing that, the first of the widest. Titles above it have fewer."""
     candidates = [index for index, row in enumerate(rows) if _filled(row) >= 2]
     widest = max(candidates, key=lambda index: _filled(rows[index]), default=None)
     named = max(candidates, key=lambda index: _named(rows[index], likely_names), default=None)
-    if named is None or widest is None:
-        return None
-    familiar = _named(rows[named], likely_names)
+    familiar = 0 if named is None else _named(rows[named], likely_names)
+    alone = next((index for index, row in enumerate(rows) if _filled(row) == _named(row, likely_names) == 1), None)
+    if named is None or widest is None or (not familiar and alone is not None and len(candidates) < len(rows) / 2):
+        return alone
     return named if familiar >= 2 or (familiar == 1 and named <= widest) else widest
 
 
@@ -96,7 +116,7 @@ def _fitness(text: str, separator: str, likely_names: Collection[str]) -> tuple[
     """How well a separator explains the start of a file: familiar names in the header, then rows as wide as it."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     rows = [row for row in islice(reader, _ROWS_TO_INSPECT) if _filled(row)]
-    header_index = _find_header(rows[:_ROWS_ABOVE_HEADER], likely_names)
+    header_index = _likeliest_header(rows[:_ROWS_ABOVE_HEADER], likely_names)
     if header_index is None:
         return 0, 0.0
     header = rows[header_index]

@@ -1,11 +1,12 @@
 """Reading a file of any supported format into a table."""
 
+import codecs
 import gzip
 import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,20 +54,32 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
+    encoding = encoding_of(content, origin, encoding)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {origin} as {encoding} ({error}). Use --set encoding=NAME.") from None
+
+
+def encoding_of(content: bytes, origin: str, given: str | None, *, is_cut: bool = False) -> str:
+    """`is_cut` says that `content` is only the start of the file, and may end within a character."""
     from bs4 import UnicodeDammit
 
-    if encoding is not None:
+    if given is not None:
         try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"Cannot read {origin} as {encoding} ({error}). Mend --set encoding.") from None
+            return codecs.lookup(given).name
+        except LookupError:
+            raise InputError(f"There is no encoding '{given}'. Use a name such as utf-8 or latin-1.") from None
+    if is_cut and b"\0" not in content:
+        content = content[: content.rfind(b"\n") + 1]
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if content and ("\0" in text or not (decoded.original_encoding or "utf").startswith(("utf", "windows-1252"))):
+    found = decoded.original_encoding or "utf-8"
+    if "\0" in (decoded.unicode_markup or "") or not found.startswith(("utf", "windows-1252")):
         raise InputError(f"{origin} is not UTF-8 text. Save it as UTF-8, or name its encoding: --set encoding=NAME.")
-    if decoded.original_encoding == "windows-1252":
+    if found == "windows-1252":
         log.warning("%s is not UTF-8 and is read as Windows-1252. For another, use --set encoding=NAME.", origin)
-    return text
+    # These names make the codec drop a byte-order mark.
+    return {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}.get(found, found)
 
 
 def _parse_parquet(content: bytes, origin: str) -> Table:
@@ -90,11 +103,11 @@ def _parse_workbook(content: bytes, origin: str, likely_names: Collection[str]) 
             sheets[sheet.title] = list(enumerate(sheet.iter_rows(values_only=True), start=1))
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise InputError(f"{origin} is not a whole xlsx workbook ({describe(error)}). Save it again.") from error
-    tabular = {
-        title: rows
-        for title, rows in sheets.items()
-        if any(sum(not is_blank(cell) for cell in row) > 1 for _, row in rows)
+    widths = {
+        title: max((sum(not is_blank(c) for c in row) for _, row in rows), default=0) for title, rows in sheets.items()
     }
+    # A sheet of one column is a note, unless there is no other.
+    tabular = {title: sheets[title] for title, width in widths.items() if width >= max(1, min(2, max(widths.values())))}
     if len(tabular) > 1:
         raise InputError(f"{origin} has tables on several sheets ({', '.join(tabular)}). Save the one to use alone.")
     return table_from_rows(next(iter(tabular.values()), []), origin, likely_names)
@@ -107,7 +120,7 @@ def _parse_json(text: str, origin: str) -> Table:
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise InputError(f"{origin}, row {error.lineno} is not JSON ({error.msg}). Mend that row.") from None
-        return table_from_objects(_json_lines(text, origin), origin)
+        return table_from_objects(json_lines(io.StringIO(text, newline=None), origin), origin)
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
         if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
@@ -117,9 +130,8 @@ def _parse_json(text: str, origin: str) -> Table:
     return table_from_objects(enumerate(document if isinstance(document, list) else [document], start=1), origin)
 
 
-def _json_lines(text: str, origin: str) -> Iterable[tuple[int, Any]]:
-    # Not splitlines(): that also breaks at characters which JSON allows inside a string.
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+def json_lines(lines: Iterable[str], origin: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, start=1):
         if line.strip():
             try:
                 yield number, json.loads(line)

@@ -54,6 +54,10 @@ def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
     return ModelSource(repository, folder, folder.name[:12])
 
 
+def is_at_hand(name: str) -> bool:
+    return Path(name).expanduser().is_dir() or _cached(SHORT_NAMES.get(name.lower(), name)) is not None
+
+
 def has_masked_lm(source: ModelSource) -> bool:
     from safetensors import safe_open
 

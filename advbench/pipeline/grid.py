@@ -8,7 +8,6 @@ from advbench.core.contracts import AttackContext
 from advbench.core.corpus import Corpus
 from advbench.core.identity import digest
 from advbench.core.progress import progress_bar
-from advbench.core.registry import CONTROL
 from advbench.core.types import Mode
 from advbench.evaluation.tasks import AttackTask, FixedTask, ProfileTask, Task, TransferTask
 from advbench.pipeline.executor import Executor
@@ -32,10 +31,10 @@ def planned_cells(plan: Plan, row: Row) -> list[CellInfo]:
     """The cells that cover the whole sample."""
     asked = [name for name, attack in plan.attacks.items() if attack.asked]
     modes: tuple[Mode, ...] = ("direct", "transfer") if plan.settings.modes == "both" else ("transfer",)
-    if row.name == CONTROL:
+    if not plan.replays_on(row):
         modes = ("direct",)
         # The other rows' cascades replay these, whichever examples still stand there.
-        if plan.suite and any(other.name != CONTROL for other in plan.rows):
+        if plan.suite and any(map(plan.replays_on, plan.rows)):
             asked += [stage.attack for stage in plan.suite[1].stages if stage.transfer and stage.attack not in asked]
     cells = [_cell_info(plan, row, name, mode) for mode in modes for name in asked]
     for name, replays in row.material.fixed_sets.items():
@@ -47,7 +46,7 @@ def planned_stages(plan: Plan, row: Row, randomized: bool) -> list[CellInfo | No
     """None where a stage does not apply to this row."""
     return [
         None
-        if (stage.transfer and row.name == CONTROL) or (stage.randomized_only and not randomized)
+        if (stage.transfer and not plan.replays_on(row)) or (stage.randomized_only and not randomized)
         else _cell_info(plan, row, stage.attack, "transfer" if stage.transfer else "direct")
         for stage in (plan.suite[1].stages if plan.suite else ())
     ]

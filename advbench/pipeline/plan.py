@@ -1,9 +1,9 @@
 """A request, resolved to rows and attacks. Planning loads no model and writes nothing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from advbench.core.code_files import CodeReference
 from advbench.core.contracts import Attack, BaseAttack, BaseDefense, Defense, FixedSet, Suite
@@ -22,6 +22,8 @@ from advbench.pipeline.overrides import Overrides
 from advbench.pipeline.request import Options, Request
 from advbench.pipeline.row import Material, Row
 from advbench.training.task import TrainingTask
+
+Purpose = Literal["run", "train", "tune"]
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,19 @@ class Plan:
         plugins = [*(row.defense for row in self.rows), *(attack.plugin for attack in self.attacks.values())]
         return sorted({type(plugin).__module__ for plugin in plugins if not CodeReference.of_class(type(plugin))})
 
+    def replays_on(self, row: Row) -> bool:
+        return row.name != CONTROL and any(other.name == CONTROL for other in self.rows)
+
     def control_of(self, row: Row) -> Row:
         return next(r for r in self.rows if r.name == CONTROL and r.material is row.material and r.seed == row.seed)
 
 
-def make_plan(request: Request, *, training_only: bool = False) -> Plan:
+def make_plan(request: Request, purpose: Purpose = "run") -> Plan:
+    """Only a run has a control. Training has no attacks, and tuning evaluates on the validation split."""
     options = request.options
     named = options.defense or ((CONTROL,) if is_finished(options) else ("ddm",))
-    defense_choices = choose_defenses(named, with_control=not training_only)
-    attack_choices = {} if training_only else choose_attacks(options.attack)
+    defense_choices = choose_defenses(named, with_control=purpose == "run")
+    attack_choices = {} if purpose == "train" else choose_attacks(options.attack)
     classes = {name: choice.plugin for name, choice in (*defense_choices.items(), *attack_choices.items())}
     overrides = Overrides(request.overrides, classes)
     settings, model_settings = overrides.section("run", RunSettings), overrides.section("model", ModelSettings)
@@ -81,7 +87,7 @@ def make_plan(request: Request, *, training_only: bool = False) -> Plan:
         defenses[model.manifest.name] = model.manifest.name, model.manifest.defense
         max_length = model.manifest.max_length
     rows = []
-    for material in _materials(options, overrides.section("data", DataSettings), model, fixed_sets):
+    for material in _materials(options, overrides.section("data", DataSettings), model, fixed_sets, purpose):
         dataset = material.dataset
         for seed in dict.fromkeys(options.seed):
             for label, (name, defense) in defenses.items():
@@ -130,7 +136,7 @@ def _check_shipped(model: BaseModel, defenses: dict[str, tuple[str, BaseDefense]
 
 
 def _materials(
-    options: Options, settings: DataSettings, model: BaseModel, fixed_sets: dict[str, FixedSet]
+    options: Options, settings: DataSettings, model: BaseModel, fixed_sets: dict[str, FixedSet], purpose: Purpose
 ) -> Iterator[Material]:
     split = options.split
     for name, fixed in fixed_sets.items():
@@ -142,6 +148,8 @@ def _materials(
         dataset = load_dataset(name, data_dir, split, settings, for_training=not model.is_finished)
         if model.is_finished:
             dataset = match_labels(dataset, model.label_names(dataset))
+        if purpose == "tune":
+            dataset = replace(dataset, evaluation=dataset.validation, evaluation_split="validation, for tuning")
         eligible = dataset.evaluation
         if settings.min_words:
             eligible = [example for example in eligible if count_words(example.texts) >= settings.min_words]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -64,10 +65,13 @@ class Request:
     options: Options
     overrides: tuple[Override, ...]
     """In rising order of precedence."""
+    preset: str
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+def preset_summaries() -> dict[str, str]:
+    """A preset's file opens with a comment that says what it is."""
+    paths = sorted(_PRESETS.glob("*.yaml"))
+    return {path.stem: path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ") for path in paths}
 
 
 def make_request(flags: Mapping[str, Any]) -> Request:
@@ -76,8 +80,8 @@ def make_request(flags: Mapping[str, Any]) -> Request:
     config = read_config(Path(given.pop("config"))) if "config" in given else {}
     configured_preset = config.pop("preset", DEFAULT_PRESET)
     preset = str(given.pop("preset", configured_preset))
-    if preset not in preset_names():
-        raise unknown_name("preset", preset, preset_names())
+    if preset not in preset_summaries():
+        raise unknown_name("preset", preset, preset_summaries())
     layers: dict[Origin, dict[str, Any]] = {
         "preset": read_config(_PRESETS / f"{preset}.yaml"),
         "config": config,
@@ -88,9 +92,9 @@ def make_request(flags: Mapping[str, Any]) -> Request:
     for origin, layer in layers.items():
         overrides += [Override(key, value, origin) for key, value in _flattened(layer.pop("set", None) or {}).items()]
         options |= layer
-    if isinstance(options.get("model"), Path):
-        options["model"] = str(options["model"])
-    return Request(Options.parse(options, ""), tuple(overrides))
+    if isinstance(options.get("model"), PathLike):
+        options["model"] = fspath(options["model"])
+    return Request(Options.parse(options, ""), tuple(overrides), preset)
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -32,6 +32,22 @@ _RECORDS_PER_FILE = 256
 _LOCK = ".lock"
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its process dies, so a killed run leaves none behind."""
+    lock = FileLock(folder / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to '{folder}'. Wait for it, or give another --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to '{folder}' ({describe(error)}). Give another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         """Changes nothing yet, so that a run which is refused leaves the folder as it was."""
@@ -40,14 +56,14 @@ class Store:
             raise InputError(f"'{folder}' is a file. Give --out a folder.")
         if (folder / MARKER).exists():
             read_marker(folder)
-            with self._locked():
+            with locked(self.folder):
                 pass
         elif any((folder / name).exists() for name in (RECORDS, SUPERSEDED, MODELS)):
             raise InputError(f"'{folder}' has a folder that is not advbench's. Give --out a new or empty folder.")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._locked():
+        with locked(self.folder):
             if not (self.folder / MARKER).exists():
                 write_json(self.folder / MARKER, {"format": FORMAT, "id": uuid.uuid4().hex})
             yield
@@ -126,19 +142,3 @@ class Store:
     def _bring_back(self, folder: Path) -> None:
         if self._aside(folder).exists() and not folder.exists():
             self._aside(folder).rename(folder)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        lock = FileLock(self.folder / _LOCK, timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another run is writing to '{self.folder}'. Wait for it, or give another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write to '{self.folder}' ({describe(error)}). Give another --out.") from error
-        try:
-            yield
-        finally:
-            lock.release()

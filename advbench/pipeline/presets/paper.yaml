@@ -1,4 +1,5 @@
-# Section 4.1 of the DDM paper. It names no limit on epochs, only the patience.
+# The DDM paper's settings: BERT-base, 1,000 examples, five seeds.
+# It names no limit on epochs, only the patience.
 format: 1
 model: bert
 examples: 1000

@@ -1,4 +1,4 @@
-# Minutes on a laptop.
+# Minutes on a laptop: MiniLM, one epoch on at most 8,000 texts, 100 examples.
 format: 1
 examples: 100
 set:

@@ -1,0 +1,37 @@
+"""The program: its commands, and what each kind of failure looks like."""
+
+import sys
+
+import typer
+
+from advbench.cli import doctor, listing, predicting, reporting, running
+from advbench.cli.output import BAD_INPUT, INTERRUPTED, say, show_progress
+from advbench.core.errors import InputError
+
+app = typer.Typer(
+    help="Train defenses for text classifiers, attack them, and report numbers that hold.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (running.run, running.train, running.tune, reporting.report, reporting.export, predicting.predict):
+    app.command()(command)
+app.command("list")(listing.list_everything)
+app.command()(reporting.ui)
+app.command()(doctor.doctor)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    show_progress()
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="advbench")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            say("Interrupted. The same command goes on from here.")
+        raise

@@ -1,0 +1,42 @@
+"""Standard output is for results, and standard error for everything else."""
+
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from advbench.core.display import printable
+
+if TYPE_CHECKING:
+    from advbench.results.cell import Cell
+
+BAD_INPUT, BELOW_THRESHOLD, INTERRUPTED = 2, 3, 130
+_WIDTH_IN_A_FILE = 120
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + printable(record.getMessage())
+
+
+def show_progress() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Formatter())
+    log = logging.getLogger("advbench")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_FILE, highlight=False, markup=False, emoji=False)
+
+
+def cells_as_json(cells: Sequence["Cell"]) -> str:
+    return json.dumps([cell.as_dict() for cell in cells], indent=1) + "\n"

@@ -1,0 +1,87 @@
+"""`advbench predict`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import advbench
+from advbench.cli import options as flag
+from advbench.cli.output import say
+from advbench.core.display import printable
+from advbench.core.errors import InputError, unknown_name
+from advbench.core.types import Texts
+
+if TYPE_CHECKING:
+    from advbench.models.shipped import DefendedModel, Prediction
+
+_SETTINGS = ("text_columns", "encoding", "device", "trust_code")
+_TEXTS_AT_ONCE = 256
+
+
+def predict(
+    model_dir: Annotated[Path, Argument(help="A folder that `advbench train` wrote.")],
+    texts: Annotated[list[str] | None, Argument(help="Texts; for a model of pairs, two for each input.")] = None,
+    input: Annotated[Path | None, Option(metavar="FILE", help="A table, or a .txt or - with a text a line.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Show the words that the defense suspected.")] = False,
+    seed: Annotated[int | None, Option(min=0, help="Fix a randomized defense's draws.")] = None,
+    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=", ".join(_SETTINGS))] = None,
+    as_json: flag.Json = False,
+) -> None:
+    """Classify texts with a defended model."""
+    from advbench.core.settings import DataSettings, ModelSettings
+    from advbench.data.streaming import stream_texts
+
+    if bool(texts) == (input is not None):
+        raise InputError("Give either texts or --input FILE.")
+    values = flag.key_values(settings)
+    if unknown := values.keys() - set(_SETTINGS):
+        raise unknown_name("setting", min(unknown), _SETTINGS)
+    trust_code = ModelSettings.parse({"trust_code": values.pop("trust_code", False)}, "").trust_code
+    model = advbench.load(model_dir, device=values.pop("device", "auto"), seed=seed, trust_code=trust_code)
+    width, listed = len(model.columns), texts or []
+    inputs: Iterator[Texts] = (tuple(listed[at : at + width]) for at in range(0, len(listed), width))
+    if input is not None:
+        inputs = stream_texts(input, model.columns, DataSettings.parse(values, ""))
+    count = empty = 0
+    for text, prediction in _predictions(model, inputs, explain):
+        if as_json:
+            sys.stdout.write((",\n" if count else "[\n") + json.dumps(_as_dict(text, prediction, explain)))
+        else:
+            print(_as_line(text, prediction))
+        count, empty = count + 1, empty + (prediction is None)
+    if as_json:
+        print("\n]" if count else "[]")
+    if empty:
+        say(f"Warning: {empty} of {count} inputs are empty and got no label.")
+
+
+def _predictions(
+    model: "DefendedModel", inputs: Iterator[Texts], explain: bool
+) -> "Iterator[tuple[Texts, Prediction | None]]":
+    """An empty text keeps its place in the output."""
+    while part := list(islice(inputs, _TEXTS_AT_ONCE)):
+        answers = model.stream([texts for texts in part if all(map(str.strip, texts))], explain=explain)
+        yield from ((texts, next(answers) if all(map(str.strip, texts)) else None) for texts in part)
+
+
+def _as_dict(texts: Texts, prediction: "Prediction | None", explain: bool) -> dict[str, object]:
+    shown: dict[str, object] = dict(zip(("text", "text_pair"), texts, strict=False))
+    shown |= {name: prediction and getattr(prediction, name) for name in ("label", "index", "probabilities")}
+    if explain:
+        suspects = (prediction and prediction.suspects) or []
+        shown["words"] = [{"word": texts[found.field][found.start : found.end]} | asdict(found) for found in suspects]
+    return shown
+
+
+def _as_line(texts: Texts, prediction: "Prediction | None") -> str:
+    if prediction is None:
+        return "\t".join(["", "", *map(printable, texts)])
+    line = "\t".join(map(printable, [prediction.label, f"{prediction.probabilities[prediction.label]:.3f}", *texts]))
+    acted = [f"{texts[s.field][s.start : s.end]} ({s.action})" for s in prediction.suspects or () if s.action]
+    return line if prediction.suspects is None else f"{line}\n  suspected: {printable(', '.join(acted)) or 'nothing'}"

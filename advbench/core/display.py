@@ -1,0 +1,16 @@
+"""Keeping users' text as text, wherever it is shown."""
+
+import regex
+
+# Controls, and the marks that reorder what follows them. Joiners stay: emoji and Indic scripts need them.
+_UNSAFE = regex.compile(r"[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """One line that cannot move a terminal's cursor or change its state."""
+    return str(_UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text))
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a CSV cell that starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
