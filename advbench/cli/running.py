@@ -37,7 +37,8 @@ def run(
     as_json: flag.Json = False,
 ) -> None:
     """Train defenses, attack them, and print the table. Run it again to resume."""
-    flags = _flags(locals(), "fail_under", "as_json") | {"no_train": no_train or None}
+    flags = _flags(locals(), "fail_under", "as_json")
+    flags["no_train"] = no_train or None
     # Plugins and users' models may print.
     with redirect_stdout(sys.stderr):
         cells = advbench.run(**flags)
@@ -104,11 +105,10 @@ def tune(
 ) -> None:
     """Search a defense's parameters on validation data, and write the best as a config."""
     flags = _flags(locals(), "trials", "space", "grid", "min_cla", "trial_workers", "as_json")
+    from advbench.pipeline.request import make_request
     from advbench_tuning.outcome import print_outcome
     from advbench_tuning.search import search
     from advbench_tuning.study import make_study
-
-    from advbench.pipeline.request import make_request
 
     with redirect_stdout(sys.stderr):
         study = make_study(make_request(flags), trials, flag.key_values(space, "--space"), grid, min_cla, trial_workers)

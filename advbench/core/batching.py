@@ -26,7 +26,7 @@ class Batched(Generic[K, V]):
 
     def __init__(self, compute: Callable[[list[K]], Sequence[V]], cache_size: int, *, is_victim: bool = False) -> None:
         self._compute = compute
-        self._cache = LRUCache(cache_size)
+        self._cache: Any = LRUCache(cache_size)
         self.is_victim = is_victim
         self.computed = 0
 

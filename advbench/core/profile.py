@@ -19,7 +19,8 @@ class Profile:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"answers": {key: Answer(**answer) for key, answer in values["answers"].items()}})
+        values = dict(values)
+        return cls({key: Answer(**answer) for key, answer in values.pop("answers").items()}, **values)
 
     @property
     def is_whole(self) -> bool:

@@ -34,7 +34,7 @@ class DataSettings(Parameters):
     """The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252."""
     label_map: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = Field(default_factory=dict)
     """Renames a file's labels, for instance to a model's own: pos:POSITIVE,neg:NEGATIVE."""
-    min_words: int = Field(0, ge=0)
+    min_words: int = Field(default=0, ge=0)
     """Attack only texts of at least this many words."""
     sample_seed: int = 0
     """Picks the attacked sample, which every cell and seed of a run shares."""
@@ -43,7 +43,7 @@ class DataSettings(Parameters):
 class ModelSettings(Parameters):
     """How models are loaded."""
 
-    max_length: int = Field(128, ge=8)
+    max_length: int = Field(default=128, ge=8)
     """Word pieces of text that the model reads. Inserted masks come on top."""
     allow_pickle: bool = False
     """Accept weights in pytorch_model.bin, a pickle, where there are no safetensors."""
@@ -54,25 +54,25 @@ class ModelSettings(Parameters):
 class TrainSettings(Parameters):
     """Fine-tuning. DEFENSE.KEY sets one for that defense alone. The preset's values override these defaults."""
 
-    epochs: int = Field(3, ge=1)
+    epochs: int = Field(default=3, ge=1)
     """The most passes over the training examples."""
-    train_size: int | None = Field(None, ge=2)
+    train_size: int | None = Field(default=None, ge=2)
     """Train on a fixed stratified subset of at most this many examples."""
-    validation_size: int | None = Field(None, ge=2)
+    validation_size: int | None = Field(default=None, ge=2)
     """Validate on a fixed stratified subset of at most this many examples."""
-    batch_size: int = Field(32, ge=1)
+    batch_size: int = Field(default=32, ge=1)
     """Examples in one step."""
-    learning_rate: float = Field(5e-5, gt=0)
+    learning_rate: float = Field(default=5e-5, gt=0)
     """The peak, reached when warm-up ends."""
-    final_learning_rate: float = Field(1e-6, ge=0)
+    final_learning_rate: float = Field(default=1e-6, ge=0)
     """Where the cosine decay ends."""
-    warmup: float = Field(0.1, ge=0)
+    warmup: float = Field(default=0.1, ge=0)
     """Linear warm-up: a share of all steps if under 1, else a number of steps."""
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     """AdamW's decay of weight matrices."""
     clip: Literal["norm", "value"] = "norm"
     """Clip the gradient's norm to 1, or each of its values to [-1, 1]."""
-    patience: int = Field(2, ge=1)
+    patience: int = Field(default=2, ge=1)
     """Stop after this many epochs without a better validation accuracy."""
 
 
@@ -81,21 +81,21 @@ class RunSettings(Parameters):
 
     device: str = "auto"
     """auto (CUDA if there is one), cpu, cuda or cuda:N."""
-    time_limit: float = Field(600, gt=0)
+    time_limit: float = Field(default=600, gt=0)
     """Seconds of computing that one example may take under one attack."""
-    in_flight: int = Field(64, ge=1)
+    in_flight: int = Field(default=64, ge=1)
     """Examples attacked at once."""
     modes: Literal["both", "transfer"] = "both"
     """transfer: attack only `none` directly, and replay its texts on the other defenses."""
-    train_workers: int | None = Field(None, ge=1)
+    train_workers: int | None = Field(default=None, ge=1)
     """Ray Train workers for one training, if not --workers."""
-    attack_gpus: float | None = Field(None, ge=0, le=1)
+    attack_gpus: float | None = Field(default=None, ge=0, le=1)
     """GPUs for each attack worker; a fraction shares one. By default the cluster's GPUs are divided among them."""
-    shard_size: int = Field(32, ge=1)
+    shard_size: int = Field(default=32, ge=1)
     """Examples that an attack worker takes at once."""
-    cluster_timeout: float = Field(900, gt=0)
+    cluster_timeout: float = Field(default=900, gt=0)
     """Seconds to wait for a cluster to supply workers."""
-    checkpoint_seconds: float = Field(60, ge=0)
+    checkpoint_seconds: float = Field(default=60, ge=0)
     """Training time between checkpoints."""
     mlflow: bool = True
     """Copy the results to MLflow."""

@@ -70,8 +70,10 @@ def _for_finished_model(name: str, source: _Source, split: str | None) -> Datase
     role = "all" if "all" in splits else split or ("test" if "test" in splits else "validation")
     if role not in splits:
         raise InputError(f"'{name}' has no labelled {role} split. Leave out --split.")
-    train = splits.get("train", [])
-    return Dataset(name, source.columns, source.label_names, train, [], splits[role], role, source.label_indices)
+    train, validation = splits.get("train", []), splits.get("validation", []) if role == "test" else []
+    return Dataset(
+        name, source.columns, source.label_names, train, validation, splits[role], role, source.label_indices
+    )
 
 
 def _assign_splits(name: str, source: _Source, split: str | None) -> Dataset:

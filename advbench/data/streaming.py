@@ -52,7 +52,7 @@ def _parts(path: Path, names: set[str], encoding: str | None) -> Iterator[Table]
             start = file.read(_BYTES_TO_INSPECT)
             file.seek(0)
             encoding = encoding_of(start, origin, encoding, is_cut=len(start) == _BYTES_TO_INSPECT)
-            text = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
+            text = io.TextIOWrapper(file, encoding, newline="")
             if suffix == ".txt":
                 yield from _lines(text, origin)
             elif suffix in (".jsonl", ".ndjson"):

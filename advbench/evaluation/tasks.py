@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from advbench.core.allocator import reuse_freed_memory
 from advbench.core.contracts import Attack, AttackContext, Predictor
 from advbench.core.errors import describe
 from advbench.core.identity import derive_seed
@@ -138,6 +139,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._loaded: tuple[str, Predictor] | None = None
+        reuse_freed_memory()
 
     def run(self, task: Task) -> Iterator[Any]:
         if self._loaded is None or self._loaded[0] != task.victim.key:

@@ -1,7 +1,8 @@
 """Float32 matrix products through oneDNN.
 
-torch sends them to MKL, which runs at under half speed on AMD processors. The operators used here are private to
-torch, so they are tried once, and plain torch serves wherever they are missing or disagree with it.
+torch sends them to MKL, which leaves AVX-512 unused on AMD processors. Without AVX-512, MKL is the faster of the two.
+The operators used here are private to torch, so they are tried once, and plain torch serves wherever they are missing
+or disagree with it.
 """
 
 from functools import cache
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _TYPICAL_ROWS = 1024
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -30,7 +32,7 @@ def _onednn_works() -> bool:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return weight.device.type == "cpu" and weight.dtype == torch.float32 and _onednn_works()
+    return _HAS_AVX512 and weight.device.type == "cpu" and weight.dtype == torch.float32 and _onednn_works()
 
 
 class FrozenLinear:

@@ -51,7 +51,7 @@ def _load(source: ModelSource, device: torch.device) -> "MaskedLM":
 
 
 class MaskedLM:
-    """The masked-LM of BERT, DistilBERT or RoBERTa. A text is encoded once, and the vocabulary is scored only where it is asked for."""
+    """Of BERT, DistilBERT or RoBERTa. A text is encoded once, and the vocabulary is scored only where asked for."""
 
     def __init__(self, source: ModelSource, device: torch.device) -> None:
         model = load_model("AutoModelForMaskedLM", source)[0].to(device)

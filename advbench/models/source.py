@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,19 @@ class ModelSource:
         return dict(json.loads((self.folder / "config.json").read_text(encoding="utf-8")))
 
 
+found_models: dict[str, ModelSource] = {}
+"""What this process took each name to mean. A driver passes them on to its workers."""
+
+supplied_models: dict[str, Callable[[], ModelSource]] = {}
+"""In a worker, the driver's models. Each is fetched when it is first asked for."""
+
+
 def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
+    found_models[name] = supplied_models[name]() if name in supplied_models else _find(name, allow_pickle)
+    return found_models[name]
+
+
+def _find(name: str, allow_pickle: bool) -> ModelSource:
     """A copy in the hub's cache is used as it is, so that runs repeat offline and do not move with the hub."""
     local = Path(name).expanduser()
     if local.is_dir():

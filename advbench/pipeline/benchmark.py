@@ -37,6 +37,10 @@ def run_plan(plan: Plan) -> list[Cell]:
 
 def prepare(plan: Plan, models: Path) -> None:
     """These import torch and TextAttack, which a run that finds all its results stored never pays for."""
+    if plan.options.address:
+        from advbench.distributed.cluster import require_answer
+
+        require_answer(plan.options.address)
     from advbench.pipeline.briefing import brief
     from advbench.pipeline.checks import check_plan
 

@@ -40,7 +40,7 @@ def choose_defenses(names: Sequence[str], *, with_control: bool = True) -> dict[
 
 def choose_attacks(names: Sequence[str]) -> dict[str, Choice[BaseAttack]]:
     chosen: dict[str, Choice[BaseAttack]] = {}
-    for name in (part for name in names for part in (STANDARD_ATTACKS if name == "all" else [name])):
+    for name in (part for given in names for part in (STANDARD_ATTACKS if given == "all" else [given])):
         label, choice = _attack(name)
         _add(chosen, label, choice, is_outside=label != name)
     for choice in list(chosen.values()):

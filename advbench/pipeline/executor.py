@@ -1,7 +1,7 @@
 """Where work runs: in this process, or on Ray."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -47,9 +47,8 @@ def open_executor(options: Options, settings: RunSettings, modules: Sequence[str
     from advbench.distributed.cluster import connect
     from advbench.distributed.executor import RayExecutor
 
-    with connect(options.address, options.workers, settings, modules) as cluster:
-        executor = RayExecutor(cluster, settings)
-        try:
-            yield executor
-        finally:
-            executor.close()
+    with (
+        connect(options.address, options.workers, settings, modules) as cluster,
+        closing(RayExecutor(cluster, settings.shard_size)) as executor,
+    ):
+        yield executor

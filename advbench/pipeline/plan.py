@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from advbench.core.code_files import CodeReference
-from advbench.core.contracts import Attack, BaseAttack, BaseDefense, Defense, FixedSet, Suite
+from advbench.core.contracts import Attack, BaseAttack, BaseDefense, Defense, FixedSet, Plugin, Suite
 from advbench.core.errors import InputError
 from advbench.core.progress import log
 from advbench.core.registry import CONTROL, changed_parameters, plugin_identity
@@ -64,7 +64,8 @@ def make_plan(request: Request, purpose: Purpose = "run") -> Plan:
     named = options.defense or ((CONTROL,) if is_finished(options) else ("ddm",))
     defense_choices = choose_defenses(named, with_control=purpose == "run")
     attack_choices = {} if purpose == "train" else choose_attacks(options.attack)
-    classes = {name: choice.plugin for name, choice in (*defense_choices.items(), *attack_choices.items())}
+    classes: dict[str, type[Plugin]] = {name: choice.plugin for name, choice in defense_choices.items()}
+    classes |= {name: choice.plugin for name, choice in attack_choices.items()}
     overrides = Overrides(request.overrides, classes)
     settings, model_settings = overrides.section("run", RunSettings), overrides.section("model", ModelSettings)
     defenses = {
@@ -149,6 +150,10 @@ def _materials(
         if model.is_finished:
             dataset = match_labels(dataset, model.label_names(dataset))
         if purpose == "tune":
+            if not dataset.validation:
+                raise InputError(
+                    f"'{name}' has no validation split to search on. Give a folder with one, and a test split."
+                )
             dataset = replace(dataset, evaluation=dataset.validation, evaluation_split="validation, for tuning")
         eligible = dataset.evaluation
         if settings.min_words:

@@ -43,12 +43,12 @@ class Options(Parameters):
     split: str | None = None
     model: str | None = None
     no_train: bool = False
-    examples: int = Field(100, ge=1)
+    examples: int = Field(default=100, ge=1)
     seed: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**63)], ...], BeforeValidator(_names), Field(min_length=1)] = (
         0,
     )
     out: Path = Path("advbench-results")
-    workers: int | None = Field(None, ge=1)
+    workers: int | None = Field(default=None, ge=1)
     address: str | None = None
     train_by_dataset: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
@@ -118,7 +118,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def _flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """`ddm: {b_m: 0.3}` is `ddm.b_m: 0.3`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict) and not str(key).endswith("label_map"):
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}

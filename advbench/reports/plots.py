@@ -52,7 +52,13 @@ def scatter(points: Sequence[Point], y_name: str, floor: float | None = None) ->
         for index, (name, clean, attacked) in enumerate(points):
             marker = _MARKERS[index // len(_COLOURS) % len(_MARKERS)]
             axes.scatter(
-                clean, attacked, 45, _COLOURS[index % len(_COLOURS)], marker, label=_label(name), clip_on=False
+                clean,
+                attacked,
+                s=45,
+                c=_COLOURS[index % len(_COLOURS)],
+                marker=marker,
+                label=_label(name),
+                clip_on=False,
             )
         if floor is not None:
             axes.axvline(floor, color="grey", linestyle="--", label="floor on CLA")

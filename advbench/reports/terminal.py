@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from advbench.core.display import printable
-from advbench.core.types import Outcome
+from advbench.core.types import Outcome, Record
 from advbench.reports.boards import Board, Entry
 from advbench.reports.marking import Run, marked
 from advbench.reports.tables import Figure, Name, Notes, Table, Value, comparison, details, figure, over_seeds, remarks
@@ -81,16 +81,14 @@ def _line(entry: Entry, attack: str, notes: Notes) -> list[Value]:
 
 def print_examples(console: Console, cells: Sequence[Cell]) -> None:
     """A success of each attack, on the last defense that has one."""
-    shown = {}
+    shown: dict[str, tuple[Cell, Record]] = {}
     for cell in cells:
         broken = [record for record in cell.records if record.outcome is Outcome.BROKEN and record.original]
         if broken and cell.mode != "transfer" and (cell.mode != "both" or not shown):
             shown[cell.attack] = cell, broken[len(shown) % len(broken)]
     for cell, record in list(shown.values())[:_SHOWN_EXAMPLES]:
         true, given = (cell.label_names[index or 0] for index in (record.label, record.prediction))
-        console.print(
-            Text(printable(f"{cell.title} under {cell.attack}: {true} became {given}").join(("\n", "")), "bold")
-        )
+        console.print(Text("\n" + printable(f"{cell.title} under {cell.attack}: {true} became {given}"), "bold"))
         for before, after in marked(record):
             console.print(Text("  - ") + styled(before, "red"), Text("  + ") + styled(after, "green"), sep="\n")
 

@@ -119,7 +119,8 @@ def comma_separated(boards: Sequence[Board]) -> str:
             rows.append(row | {"findings": " ".join(dict.fromkeys(finding.code for finding, _ in entry.findings))})
     names = list(dict.fromkeys(name for row in rows for name in row))
     output = io.StringIO()
-    for cells in [names, *([row.get(name) for name in names] for row in rows)]:
+    lines: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in rows)]
+    for cells in lines:
         guarded = [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells]
         csv.writer(output, lineterminator="\n").writerow(guarded)
     return output.getvalue()

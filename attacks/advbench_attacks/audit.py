@@ -85,7 +85,7 @@ class Expectation(_Adaptive):
     score = "margin"
     typical_queries_per_word = 40
 
-    draws: int = Field(8, ge=1)
+    draws: int = Field(default=8, ge=1)
     """Draws averaged for each query."""
 
     @property
@@ -148,11 +148,11 @@ class Charmer(Recipe):
     uses_corpus = True
     typical_queries_per_word = 120
 
-    edit_distance: int = Field(2, ge=1)
+    edit_distance: int = Field(default=2, ge=1)
     """Characters that may change; a round changes one."""
-    slots: int = Field(20, ge=1)
+    slots: int = Field(default=20, ge=1)
     """Places where the whole alphabet is tried in a round."""
-    alphabet_size: int = Field(100, ge=1)
+    alphabet_size: int = Field(default=100, ge=1)
     """The alphabet is the data's commonest characters, up to this many."""
 
     def limits(self) -> Limits:

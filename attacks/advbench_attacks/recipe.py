@@ -35,9 +35,9 @@ def as_model_wrapper(predictor: Predictor, seed: int = 0) -> ModelWrapper:
 class Recipe(Attack):
     """Subclasses give `build`. Budgets, time limits, random streams and batching are added here."""
 
-    queries_per_word: int = Field(50, ge=1)
+    queries_per_word: int = Field(default=50, ge=1)
     """An example's query budget, for each word of its text."""
-    max_queries: int | None = Field(None, ge=1)
+    max_queries: int | None = Field(default=None, ge=1)
     """A cap on that budget."""
     edit: Editable = "second"
     """Which text of a pair may be changed: first, second or both."""

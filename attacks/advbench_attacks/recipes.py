@@ -22,7 +22,7 @@ class TextFooler(SynonymRecipe):
 
     uses = ("neighbours", "tagger", "encoder")
 
-    candidates: int = Field(50, ge=1)
+    candidates: int = Field(default=50, ge=1)
     """Neighbours tried for each word."""
 
     def build(self, victim: Victim) -> Attack:
@@ -46,7 +46,7 @@ class BertAttack(StandardRecipe):
     uses = ("masked_lm", "encoder")
     typical_queries_per_word = 4
 
-    candidates: int = Field(8, ge=1, le=1000)
+    candidates: int = Field(default=8, ge=1, le=1000)
     """Suggestions tried for each word. TextAttack has 8 and the paper 48."""
 
     def own_limits(self) -> Limits:
@@ -127,7 +127,7 @@ class BAE(StandardRecipe):
 
     uses = ("masked_lm", "tagger", "encoder")
 
-    candidates: int = Field(50, ge=1, le=1000)
+    candidates: int = Field(default=50, ge=1, le=1000)
     """Fillers tried for each word."""
 
     def build(self, victim: Victim) -> Attack:

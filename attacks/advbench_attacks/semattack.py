@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_lowercase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
 from advbench.core.limits import Limits, SimilarityLimit
+from advbench_attacks.resources.sets import Resource
 from advbench_attacks.standard import StandardRecipe
 
 if TYPE_CHECKING:
@@ -22,17 +23,17 @@ if TYPE_CHECKING:
 class SemAttack(StandardRecipe):
     """Descends the victim's gradient, snapping words to typos, synonyms and contextual neighbours."""
 
-    uses = ("wordnet", "masked_lm")
+    uses: ClassVar[tuple[Resource, ...]] = ("wordnet", "masked_lm")
     uses_corpus = True
     uses_gradients = True
 
-    steps: int = Field(100, ge=1)
+    steps: int = Field(default=100, ge=1)
     """Steps of Adam."""
-    rate: float = Field(0.15, gt=0)
+    rate: float = Field(default=0.15, gt=0)
     """Adam's learning rate."""
-    weight: float = Field(10, gt=0)
+    weight: float = Field(default=10, gt=0)
     """The weight of the margin against the distance from the original."""
-    bank_texts: int = Field(2000, ge=1)
+    bank_texts: int = Field(default=2000, ge=1)
     """Training texts whose words make up the bank of contextual vectors."""
 
     def candidates(self, word: str, nearest: Sequence[tuple[str, float]]) -> list[str]:

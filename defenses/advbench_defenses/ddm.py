@@ -39,9 +39,9 @@ class DDM(Defense):
     search_space: ClassVar[Space] = {"b_m": Range(0.1, 0.5)}
     masking_class: ClassVar[type[Masking]] = Masking
 
-    b_m: float = Field(0.2, gt=0, le=1)
+    b_m: float = Field(default=0.2, gt=0, le=1)
     """The masking budget: a text gets ceil(b_m x length) masks in both phases."""
-    inference_b_m: float | None = Field(None, gt=0, le=1)
+    inference_b_m: float | None = Field(default=None, gt=0, le=1)
     """Another budget for inference alone."""
     unit: UnitKind = "word"
     """What is counted and masked: word, or piece as in the authors' code."""
@@ -53,9 +53,9 @@ class DDM(Defense):
     """IM, RO-S, RO-R, RP-S, RP-R or none."""
     masker: Masker = "mask"
     """The token that masks: mask, pad or unk."""
-    curriculum_start: float | None = Field(None, gt=0, le=1)
+    curriculum_start: float | None = Field(default=None, gt=0, le=1)
     """Start training at this budget and move linearly to b_m."""
-    score_share: float | None = Field(None, gt=0, le=1)
+    score_share: float | None = Field(default=None, gt=0, le=1)
     """In place of a budget at inference, mask the fewest words that hold this share of the scores."""
     filler: str = "distilbert"
     """The masked language model of MLMD and of the RP strategies."""

@@ -35,17 +35,17 @@ class GenerAT(Defense):
         "learning_rate": Range(2e-6, 1e-5, log=True),
     }
 
-    lambda_ptd: float = Field(1.5, ge=0)
+    lambda_ptd: float = Field(default=1.5, ge=0)
     """The weight of perturbed-token detection."""
-    lambda_skl: float = Field(4, ge=0)
+    lambda_skl: float = Field(default=4, ge=0)
     """The weight of the symmetric KL between the clean and the perturbed prediction."""
     gaa: bool = True
     """The generative adversarial attack. Without it the generator is not steered and the KL term goes."""
     ptd: bool = True
     """Perturbed-token detection."""
-    mask_share: float = Field(0.15, gt=0, le=1)
+    mask_share: float = Field(default=0.15, gt=0, le=1)
     """The share of word pieces that the generator replaces."""
-    step_size: float = Field(0.3, ge=0)
+    step_size: float = Field(default=0.3, ge=0)
     """The size of the signed gradient step at the normalised embeddings."""
     generator: str | None = None
     """A masked language model with the classifier's vocabulary and embedding width, if not its own."""

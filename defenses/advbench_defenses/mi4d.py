@@ -24,7 +24,7 @@ class MI4D(Defense):
 
     search_space: ClassVar[Space] = {"mask_rate": Range(0.1, 0.5)}
 
-    mask_rate: float = Field(0.3, gt=0, le=1)
+    mask_rate: float = Field(default=0.3, gt=0, le=1)
     """Masks inserted for each word piece of the text."""
 
     @property

@@ -73,7 +73,10 @@ class Masking:
         if self.strategy.startswith("RP"):
             return [text.tokens for text in classifier.tokenizer.encode(self.texts(texts, units, rngs))]
         _, actions = self.decide(texts, units, rngs)
-        return [apply_actions(text.tokens, *rest, mask_id) for text, *rest in zip(encoded, units, actions, strict=True)]
+        return [
+            apply_actions(text.tokens, row, picked, mask_id)
+            for text, row, picked in zip(encoded, units, actions, strict=True)
+        ]
 
     def texts(self, texts: Sequence[Texts], units: Sequence[Sequence[Unit]], rngs: Rngs) -> list[Texts]:
         """The same as text, for predicted words and for models that take nothing else."""

@@ -1,0 +1,1 @@
+"""Searching a defense's parameters with Ray Tune, on validation data."""

@@ -28,7 +28,7 @@ class _Result(ClassificationGoalFunctionResult):
     def goal_status(self) -> int:
         if callable(self._status):
             self._status: int | Callable[[], int] = self._status()
-        return int(self._status)  # type: ignore[arg-type]
+        return int(self._status)
 
     @goal_status.setter
     def goal_status(self, status: int | Callable[[], int]) -> None:

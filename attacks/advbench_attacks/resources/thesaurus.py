@@ -63,7 +63,7 @@ class Thesaurus:
 
     def _readings(self, word: str) -> Iterator[_Reading]:
         for pos, forms in _INFLECTED_FORMS.items():
-            inflected = [
+            inflected: list[_Reading] = [
                 (lemma, pos, form)
                 for lemma in lemminflect.getAllLemmas(word, pos).get(pos, ())
                 for form in forms

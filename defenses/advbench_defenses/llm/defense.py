@@ -35,17 +35,17 @@ class LLM(StandaloneDefense):
 
     llm: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     """An instruction-tuned model: on the hub, in a folder, or by the endpoint's name for it."""
-    shots: int = Field(8, ge=0)
+    shots: int = Field(default=8, ge=0)
     """Training examples in the prompt."""
     endpoint: str | None = None
     """The base URL of an OpenAI-compatible server. Without one, the model runs here."""
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds the endpoint's key."""
-    timeout: float = Field(60, gt=0)
+    timeout: float = Field(default=60, gt=0)
     """Seconds to wait for one reply."""
-    retries: int = Field(5, ge=0)
+    retries: int = Field(default=5, ge=0)
     """Further tries after a time-out, a rate limit or a server error."""
-    requests_per_minute: float = Field(600, gt=0)
+    requests_per_minute: float = Field(default=600, gt=0)
     """The most requests that one worker sends."""
 
     @property
@@ -87,7 +87,7 @@ class MaskingLLM(LLM):
 
     companions = ("llm",)
 
-    b_m: float = Field(0.2, gt=0, le=1)
+    b_m: float = Field(default=0.2, gt=0, le=1)
     """The share of words that is masked."""
 
     def predictor(self, statistics: Statistics, device: str) -> Predictor:

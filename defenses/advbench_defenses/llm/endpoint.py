@@ -86,7 +86,8 @@ class Endpoint:
             with self._turn:
                 self._next_request = max(self._next_request, time.monotonic() + min(pause, _LONGEST_PAUSE))
         raise InputError(
-            f"{self._url} gave no reply ({cause}). Check the endpoint, the model's name and {self._settings.key_variable}."
+            f"{self._url} gave no reply ({cause}). "
+            f"Check the endpoint, the model's name and {self._settings.key_variable}."
         )
 
     def _wait_for_turn(self) -> None:

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test check bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: install
+	$(BIN)/advbench run --defense ddm --attack all
+
+test: install
+	$(BIN)/pytest
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Give DATA_DIR=FOLDER where the Hugging Face hub's data sets are out of reach.
+bench: install
+	$(BIN)/python benchmarks/speed.py $(if $(DATA_DIR),--data-dir '$(DATA_DIR)') $(BENCH_FLAGS)

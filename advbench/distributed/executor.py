@@ -1,0 +1,32 @@
+"""A run's work on a cluster."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from advbench.distributed.cluster import Cluster
+from advbench.distributed.pool import Pool
+from advbench.evaluation.tasks import Task
+from advbench.training.task import TrainingTask
+
+
+class RayExecutor:
+    is_parallel = True
+
+    def __init__(self, cluster: Cluster, shard_size: int) -> None:
+        self._cluster = cluster
+        self._shard_size = shard_size
+        self._pool = Pool(cluster)
+
+    def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
+        from advbench.distributed.training import train_on
+
+        # Idle attack workers would hold the very resources that training waits for.
+        self._pool.close()
+        train_on(self._cluster, task, folder, checkpoint)
+
+    def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
+        return self._pool.run(tasks, self._shard_size)
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,98 @@
+"""One trial: train if no other has, then attack ever larger validation samples."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from filelock import FileLock
+from ray import tune
+
+from advbench.core.errors import describe
+from advbench.core.identity import digest
+from advbench.distributed.cluster import Cluster
+from advbench.distributed.executor import RayExecutor
+from advbench.pipeline.executor import Executor, LocalExecutor
+from advbench.pipeline.grid import Grid
+from advbench.pipeline.plan import Plan
+from advbench.results.folder import MODELS
+from advbench.results.store import Store
+from advbench.results.summary import summarize
+from advbench_tuning.spaces import Point, rounded
+from advbench_tuning.study import Study
+
+FAILED = -200.0
+"""Under any score that a trial which ran can have."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    cla: float
+    caa: float
+    errors: int
+
+
+def score(cla: float, caa: float, floor: float) -> float:
+    """Under the floor it is negative and rises with CLA, which leads the search back."""
+    return caa if cla >= floor else cla - floor
+
+
+def measure(plan: Plan, folder: Path, models: Path, executor: Executor) -> Figures:
+    """The worst case over the direct attacks, averaged over data sets and seeds."""
+    store = Store(folder)
+    with store.writing():
+        cells = summarize(Grid(plan, store, models, executor).fill())
+    worst = [cell for cell in cells if cell.mode == "both" and cell.defense == plan.rows[-1].name]
+    return Figures(fmean(c.cla for c in worst), fmean(c.caa for c in worst), sum(c.errors for c in worst))
+
+
+def trial_folder(study: Study, point: Point) -> Path:
+    return study.folder / "trials" / digest(study.defense, point)
+
+
+@contextmanager
+def trial_executor(cluster: Cluster, shard_size: int) -> Iterator[Executor]:
+    if works_in_place(cluster):
+        yield LocalExecutor()
+    else:
+        with closing(RayExecutor(cluster, shard_size)) as executor:
+            yield executor
+
+
+def works_in_place(cluster: Cluster) -> bool:
+    """One worker on this machine need not pay for starting other processes."""
+    return cluster.is_own and cluster.workers == cluster.train_workers == 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Runs on the driver's node, where the data and the search's folder are."""
+
+    study: Study
+    cluster: Cluster
+    floor: float
+    rungs: list[int]
+    shard_size: int
+    directory: str
+    home: str
+
+    def run(self, config: Point) -> None:
+        import torch
+
+        os.chdir(self.directory)
+        os.environ["HOME"] = self.home
+        torch.set_num_threads(self.cluster.attack_share.threads)
+        point = rounded(config)
+        folder = trial_folder(self.study, point)
+        # Two trials may draw the same point.
+        with FileLock(folder.with_suffix(".lock")), trial_executor(self.cluster, self.shard_size) as executor:
+            for number, size in enumerate(self.rungs):
+                reached = {"rung": 2**number, "n": size}
+                try:
+                    figures = measure(self.study.plan(point, size), folder, self.study.folder / MODELS, executor)
+                except Exception as error:
+                    tune.report(reached | {"score": FAILED, "error": describe(error)})
+                    return
+                tune.report(reached | vars(figures) | {"score": score(figures.cla, figures.caa, self.floor)})
