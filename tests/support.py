@@ -18,6 +18,20 @@ PROGRAM = [sys.executable, "-m", "advbench"]
 GOOD = ["good", "great", "funny", "lovely", "clever", "moving"]
 BAD = ["bad", "dull", "weak", "boring", "clumsy", "tired"]
 THINGS = ["film", "story", "acting", "script", "ending", "music", "scene", "cast"]
+THINGS += [
+    "plot",
+    "dialogue",
+    "editing",
+    "camera",
+    "hero",
+    "villain",
+    "sequel",
+    "opening",
+    "pace",
+    "tone",
+    "set",
+    "song",
+]
 VOCABULARY = " ".join([*GOOD, *BAD, *THINGS, "the a is was and very really quite negative positive"])
 
 
@@ -71,11 +85,11 @@ def wait_for(condition, seconds=180):
 
 
 def sentiment(text):
-    """Breakable by typos: the two telling words outweigh a bias towards the opposite of neither."""
+    """Typos in the two telling words leave it to the faint weights of the nouns."""
     words = lower_case_words(text)
     weights = {word: 1 + index / 10 for index, word in enumerate(GOOD)}
     weights |= {word: -1 - index / 7 for index, word in enumerate(BAD)}
-    weights |= {word: (index - 3.5) / 97 for index, word in enumerate(THINGS)}
+    weights |= {word: (index - 9.3) / 197 for index, word in enumerate(THINGS)}
     return sum(weights.get(word, 0) for word in words)
 
 

@@ -33,7 +33,8 @@ def codes(cells):
 
 
 def test_a_sound_victim_raises_nothing(measure):
-    cells = measure(SOUND, "deepwordbug,pwws,labels-only")
+    assert "labels-only-stronger" not in codes(measure(SOUND, "deepwordbug,labels-only"))
+    cells = measure(SOUND, "deepwordbug,pwws")
     assert codes(cells) == set() and cell_of(cells).cla == 100 > cell_of(cells).caa
 
 

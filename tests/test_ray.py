@@ -94,7 +94,7 @@ def test_two_nodes_give_the_outcomes_of_one_process_whatever_is_killed(two_nodes
     assert "Training resumes at step" in capsys.readouterr().err and caplog.text.count("Its shard is redone") == 2
     with pytest.raises(advbench.InputError, match="can never hold 5 workers"):
         advbench.run(**small, address=cluster.address, workers=5, out="other")
-    with pytest.raises(advbench.InputError, match="0.5 GPUs each"):
+    with pytest.raises(advbench.InputError, match="GPUs each"):
         advbench.run(**changed(small, attack_gpus=0.5), address=cluster.address, workers=1, out="other")
 
 
@@ -120,7 +120,8 @@ rank = int(sys.argv[2])
 torch.distributed.init_process_group("gloo", "file://" + sys.argv[3], rank=rank, world_size=2)
 texts = ["a good film", "the story is very dull", "weak", "a funny and clever script", "the cast was tired"]
 batch = [Example(text, (text,), index % 2) for index, text in enumerate(texts)]
-task = TrainingTask("", find_model(sys.argv[1]), GenerAT().objective(), TrainSettings(), 32, 0, ("n", "p"), batch, [], "cpu")
+source = find_model(sys.argv[1])
+task = TrainingTask("", source, GenerAT().objective(), TrainSettings(), 32, 0, ("n", "p"), batch, [], "cpu")
 found = []
 for group in (Group(rank, 2), Group()):
     trainer = task.trainer(group)

@@ -141,8 +141,8 @@ def test_a_list_sweeps_a_parameter_on_one_model(stored, small):
 
 
 def test_a_file_of_texts_is_replayed_and_never_called_direct(stored, small):
-    rows = [{"label": 1, "text": "the film is good and the cast was very funny"}]
-    rows.append({"label": 1, "text": "the film is dull and the cast was very weak"})
+    rows = [{"label": "positive", "text": "the film is good and the cast was very funny"}]
+    rows.append({"label": "positive", "text": "the film is dull and the cast was very weak"})
     write_csv(Path("x.csv"), [(row["text"], "positive") for row in rows])
     Path("mine_typos_adv.json").write_text(json.dumps(rows))
     cells = advbench.run(**small | {"attack": "x.csv,mine_typos_adv.json"}, defense="none")

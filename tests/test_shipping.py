@@ -10,7 +10,7 @@ import pytest
 
 import advbench
 from advbench.results.tracking import import_mlflow, tracking_uri
-from support import ROOT, as_flags, cell_of, changed, outcomes, review_rows, write_csv
+from support import ROOT, as_flags, cell_of, changed, review_rows, write_csv
 
 
 def for_training(small):
@@ -35,12 +35,14 @@ assert not {{"ray", "mlflow", "textattack"}} & set(sys.modules)
 
 
 def test_a_folder_given_back_to_run_gives_the_same_outcomes(shipped, small, finished_run):
-    cells = advbench.run(**small | {"model": shipped, "examples": 400})
+    records = cell_of(finished_run[1]).records
+    rows = [(record.original[0], ("negative", "positive")[record.label]) for record in records]
+    cells = advbench.run(**small | {"model": shipped, "dataset": write_csv(Path("sample.csv"), rows)})
     again, first = (
         {r.example_id: r.perturbed for r in cell_of(found, "ddm", "deepwordbug", "direct").records}
         for found in (cells, finished_run[1])
     )
-    assert first.items() <= again.items() and outcomes(cells)
+    assert first == again
 
 
 def test_predict_explains_and_keeps_empty_rows_in_place(cli, shipped):

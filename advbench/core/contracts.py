@@ -54,7 +54,7 @@ class Predictor(ABC):
             raise ValueError(f"The predictor gave logits of shape {logits.shape} for {len(texts)} inputs")
         if not np.isfinite(logits).all():
             raise ValueError("The predictor gave logits that are not finite")
-        return logits
+        return logits if logits.dtype.kind == "f" else logits.astype(np.float64)
 
 
 class Need(StrEnum):

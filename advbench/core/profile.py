@@ -1,6 +1,6 @@
 """What is known of a victim before any attack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from advbench.core.types import Answer
@@ -16,6 +16,7 @@ class Profile:
     truncated_share: float
     distinct_margins: int
     saturated_share: float
+    counters: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:

@@ -153,9 +153,12 @@ def _work(order: _Order) -> None:
 
 class _FileBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        join, size = torch.distributed.init_process_group, len(worker_group)
-        meeting = {"backend": backend_config.backend, "init_method": backend_config.init_method, "world_size": size}
-        ray.get([worker_group.execute_single_async(rank, join, rank=rank, **meeting) for rank in range(size)])
+        backend, meeting, size = backend_config.backend, backend_config.init_method, len(worker_group)
+
+        def join(rank: int) -> None:
+            torch.distributed.init_process_group(backend, meeting, world_size=size, rank=rank)
+
+        ray.get([worker_group.execute_single_async(rank, join, rank) for rank in range(size)])
 
 
 class _MeetingInFile(TorchConfig):

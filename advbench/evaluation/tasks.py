@@ -148,7 +148,7 @@ class Worker:
         predictor = self._loaded[1]
         counted = Counter(predictor.counters())
         for result in task.run(predictor):
-            if isinstance(result, Record):
+            if isinstance(result, Record | Profile):
                 # Examples share calls, so events go to whichever record is next. Only a cell's sum has a meaning.
                 previous, counted = counted, Counter(predictor.counters())
                 result = replace(result, counters=dict(counted - previous))

@@ -36,6 +36,9 @@ def load_model(auto_class: str, source: ModelSource, **options: Any) -> tuple[An
     """Return the model, in float32 by default, and the names of the weights that its files lacked."""
     options = {"dtype": torch.float32, "output_loading_info": True} | options
     model, report = _from_pretrained(getattr(transformers, auto_class), source, **options)
+    # The weights lie in a mapping of the file, all of which stays in memory while any one of them is in use.
+    for weight in model.parameters():
+        weight.data = weight.data.clone()
     return model, list(report["missing_keys"])
 
 

@@ -116,7 +116,7 @@ def measure(row: StoredRow, stored: StoredCell, stages: list[dict[str, Any]] | N
         f1=metrics.positive_f1(records) if is_fixed and len(info.label_names) == 2 else None,
         by_method=metrics.accuracy_by_method(records) if is_fixed else None,
         stages=stages,
-        counters=dict(sum((Counter(record.counters) for record in records), Counter[str]())),
+        counters=dict(sum((Counter(record.counters) for record in records), Counter(profile.counters))),
         records=records,
     )
 
