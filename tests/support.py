@@ -84,6 +84,13 @@ def wait_for(condition, seconds=180):
     return found
 
 
+def sharpen(classifier, texts):
+    """Make a random model's answers differ from text to text, and keep them off 0 and 1."""
+    head, batch = classifier.model.classifier, classifier.pad([t.tokens for t in classifier.tokenizer.encode(texts)])
+    head.weight.data *= 10
+    head.bias.data -= classifier(batch).detach().mean(0)
+
+
 def sentiment(text):
     """Typos in the two telling words leave it to the faint weights of the nouns."""
     words = lower_case_words(text)

@@ -13,6 +13,7 @@ from advbench.models.classifier import Classifier
 from advbench.models.source import find_model
 from advbench.training.objective import Objective, Step
 from advbench_defenses.generat import GenerAT
+from support import sharpen
 
 TEXTS = [("the film is good and the story was very funny",), ("a dull weak script",)]
 LABELS = torch.tensor([1, 0])
@@ -29,8 +30,7 @@ def set_up(classifier, **parameters):
 
 @pytest.mark.parametrize(("parameters", "ptd", "skl"), [({}, 1.5, 4), ({"ptd": False}, 0, 4), ({"gaa": False}, 1.5, 0)])
 def test_the_loss_is_the_sum_of_its_terms(classifier, parameters, ptd, skl):
-    with torch.no_grad():
-        classifier.model.classifier.weight *= 30
+    sharpen(classifier, TEXTS)
     objective, batch, step = set_up(classifier, **parameters)
     perturbed = objective.perturb(classifier, batch, objective.task_gradient(classifier, batch, LABELS)[2], step())
     clean, changed = (

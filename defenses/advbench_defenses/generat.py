@@ -45,7 +45,7 @@ class GenerAT(Defense):
     """Perturbed-token detection."""
     mask_share: float = Field(default=0.15, gt=0, le=1)
     """The share of word pieces that the generator replaces."""
-    step_size: float = Field(default=0.3, ge=0)
+    step_size: float = Field(default=0.1, ge=0)
     """The size of the signed gradient step at the normalised embeddings."""
     generator: str | None = None
     """A masked language model with the classifier's vocabulary and embedding width, if not its own."""
