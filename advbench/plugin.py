@@ -12,7 +12,7 @@ from advbench.core.contracts import (
 )
 from advbench.core.limits import Limits
 from advbench.core.space import Range, Space
-from advbench.core.types import Attempt, Dataset, Example, Outcome, Suspect, Texts
+from advbench.core.types import Attempt, Certificate, Dataset, Example, Outcome, Suspect, Texts
 from advbench.models.batches import Padded
 from advbench.models.classifier import Classifier
 from advbench.models.predictor import ClassifierPredictor
@@ -25,6 +25,7 @@ __all__ = [
     "Attack",
     "AttackContext",
     "Attempt",
+    "Certificate",
     "Classifier",
     "ClassifierPredictor",
     "Dataset",

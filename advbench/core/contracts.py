@@ -16,7 +16,7 @@ from advbench.core.corpus import Corpus
 from advbench.core.limits import Limits
 from advbench.core.parameters import Parameters
 from advbench.core.space import Space
-from advbench.core.types import Attempt, Dataset, Example, Replay, Suspect, Texts
+from advbench.core.types import Attempt, Certificate, Dataset, Example, Replay, Suspect, Texts
 
 if TYPE_CHECKING:
     from advbench.models.classifier import Classifier
@@ -41,6 +41,10 @@ class Predictor(ABC):
 
     def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect] | None:
         """Each word's score, for a defense that detects. Equal `rng` states give the draw that `logits` makes."""
+        return None
+
+    def certificate(self, texts: Texts, rng: np.random.Generator) -> Certificate | None:
+        """For a defense that can prove its answer stable."""
         return None
 
     def counters(self) -> dict[str, int]:

@@ -17,6 +17,8 @@ class Profile:
     distinct_margins: int
     saturated_share: float
     counters: dict[str, int] = field(default_factory=dict)
+    certified_radii: list[int] | None = None
+    """Those of the examples whose certificate is for the right class. None for a victim that gives none."""
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:

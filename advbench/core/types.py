@@ -87,6 +87,14 @@ class Suspect:
 
 
 @dataclass(frozen=True)
+class Certificate:
+    """The answer stays `label` whichever `radius` words are replaced. The radius is None if not even 0 is sure."""
+
+    label: int
+    radius: int | None
+
+
+@dataclass(frozen=True)
 class Answer:
     """How a victim answers one text. For a deterministic victim each share is 0 or 1."""
 

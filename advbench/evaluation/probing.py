@@ -44,7 +44,19 @@ def profile_victim(predictor: Predictor, sample: Sequence[Example], seed: int, d
         truncated_share=truncated / len(sample),
         distinct_margins=len(set(margins.tolist())),
         saturated_share=float((margins > SATURATED_MARGIN).sum() / len(sample)),
+        certified_radii=_certified_radii(predictor, [e for e in sample if answers[e.id].error is None], seed),
     )
+
+
+def _certified_radii(predictor: Predictor, sample: Sequence[Example], seed: int) -> list[int] | None:
+    radii = []
+    for example in sample:
+        rng = np.random.default_rng(derive_seed(seed, "certificate", example.id))
+        if (certificate := predictor.certificate(example.texts, rng)) is None:
+            return None
+        if certificate.label == example.label and certificate.radius is not None:
+            radii.append(certificate.radius)
+    return radii if sample else None
 
 
 def _varies(predictor: Predictor, texts: Sequence[Texts], rng: np.random.Generator) -> bool:

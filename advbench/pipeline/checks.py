@@ -54,6 +54,8 @@ def _check_row(row: Row, classifier: Classifier | None, device: str) -> None:
                 f"'{row.name}' needs {need}, which '{row.model.name}' lacks. Use --model distilbert or bert."
             )
     if row.training:
+        if row.training.settings.epochs < (fewest := row.training.objective.min_epochs):
+            raise InputError(f"'{row.name}' acts only from epoch {fewest}. Use --set epochs={fewest} or more.")
         defense.check(classifier)
     elif row.name != CONTROL and not row.is_shipped:
         needs_heads = bool(defense.objective().heads(classifier))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import fmean, stdev
 
 from advbench.core.types import Finding
@@ -177,7 +178,10 @@ def details(board: Board) -> Iterator[Table]:
     methods = _table("Fixed sets in detail", "Set", "Method", "Texts", "Accuracy", "F1 of class 1")
     stages = _table("The cascade", "Stage", "Mode", "Tried", "Broke")
     replies = _table("Events", "Attack", "Event", "Count")
+    certified = _table("Certified accuracy", "Words replaced", "Accuracy")
     for entry in board.entries:
+        for radius, shares in enumerate(zip_longest(*(cell.certified or () for cell in entry.by_seed), fillvalue=0.0)):
+            certified.rows.append([Name(entry.title), figure([radius], digits=0), figure(shares)])
         for attack, mode in (column for column in board.columns if column in entry.cells):
             cells, names = entry.at((attack, mode)), [Name(entry.title), Name(attack)]
             if mode in ("transfer", "fixed") and (found := [cell.detection for cell in cells if cell.detection]):
@@ -190,7 +194,7 @@ def details(board: Board) -> Iterator[Table]:
             for event in sorted({event for cell in cells for event in cell.counters}):
                 total = figure([sum(cell.counters.get(event, 0) for cell in cells)], digits=0)
                 replies.rows.append([names[0], Name(f"{attack} ({mode})"), Name(event.replace("_", " ")), total])
-    return (table for table in (detection, methods, stages, replies) if table.rows)
+    return (table for table in (detection, methods, stages, certified, replies) if table.rows)
 
 
 def _table(title: str, *names: str) -> Table:

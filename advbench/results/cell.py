@@ -49,6 +49,7 @@ class Cell:
     data: dict[str, Any]
     label_names: list[str]
     detection: dict[str, float] | None
+    certified: list[float] | None
     f1: float | None
     by_method: dict[str, dict[str, float]] | None
     stages: list[dict[str, Any]] | None
@@ -113,6 +114,7 @@ def measure(row: StoredRow, stored: StoredCell, stages: list[dict[str, Any]] | N
         data=info.data,
         label_names=info.label_names,
         detection=metrics.detection_quality(records),
+        certified=metrics.certified_accuracy(profile.certified_radii, len(info.labels)),
         f1=metrics.positive_f1(records) if is_fixed and len(info.label_names) == 2 else None,
         by_method=metrics.accuracy_by_method(records) if is_fixed else None,
         stages=stages,

@@ -31,6 +31,13 @@ def lost_accuracy(records: Sequence[Record]) -> tuple[float, float]:
     return max(0.0, clean - sum(record.accuracy for record in attacked)), clean
 
 
+def certified_accuracy(radii: Sequence[int] | None, n: int) -> list[float] | None:
+    """At each radius from 0."""
+    if radii is None:
+        return None
+    return [100 * sum(radius >= least for radius in radii) / n for least in range(max(radii, default=0) + 1)]
+
+
 def positive_f1(records: Sequence[Record]) -> float | None:
     hits = sum(record.accuracy for record in records if record.label == 1)
     misses = sum(1 - record.accuracy for record in records)

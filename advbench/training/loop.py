@@ -119,22 +119,21 @@ class Trainer:
         self._optimizer.zero_grad()
         own = self.group.share(examples)
         weight = len(own) / len(examples)
-        loss = torch.zeros((), device=classifier.device)
-        if own:
-            torch.manual_seed(derive_seed(self.seed, "torch", number, self.group.rank))
-            self._dropout.rngs = [self._rng("dropout", number, example.id) for example in own]
-            step = replace(
-                self._step(own, number, progress), backward=lambda part: self._scaler.scale(part * weight).backward()
-            )
-            encoded = classifier.tokenizer.encode([example.texts for example in own])
-            batch = classifier.pad(self.objective.inputs(classifier, encoded, step))
-            labels = torch.tensor([example.label for example in own], device=classifier.device)
-            with self._autocast:
-                loss = self.objective.loss(classifier, batch, labels, step)
-            step.backward(loss)
-        else:
-            # The scaler sets itself up at its first use, and this worker still takes the step.
-            self._scaler.scale(loss)
+        # A worker with no example still goes through the step, at no weight, since the others may wait for it.
+        own = own or examples[:1]
+        torch.manual_seed(derive_seed(self.seed, "torch", number, self.group.rank))
+        self._dropout.rngs = [self._rng("dropout", number, example.id) for example in own]
+        step = replace(
+            self._step(own, number, progress),
+            backward=lambda part: self._scaler.scale(part * weight).backward(),
+            batch_mean=lambda mean: self.group.total(mean.detach() * weight),
+        )
+        encoded = classifier.tokenizer.encode([example.texts for example in own])
+        batch = classifier.pad(self.objective.inputs(classifier, encoded, step))
+        labels = torch.tensor([example.label for example in own], device=classifier.device)
+        with self._autocast:
+            loss = self.objective.loss(classifier, batch, labels, step)
+        step.backward(loss)
         self.group.sum_gradients(self._weights)
         return loss.detach().float() * weight
 
@@ -177,7 +176,7 @@ class Trainer:
             correct += int((logits.argmax(1) == [example.label for example in chunk]).sum())
         accuracy = 100 * float(self.group.total(correct)) / len(validation)
         self.history.add("validation_accuracy", accuracy)
-        if accuracy > self.history.best_accuracy:
+        if accuracy > self.history.best_accuracy or epoch <= self.objective.min_epochs:
             self.history.best_accuracy, self.history.best_epoch = accuracy, epoch
             is_last = epoch == self.settings.epochs
             self._best_weights = (

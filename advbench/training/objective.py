@@ -29,6 +29,8 @@ class Step:
     """What `Objective.prepare` returned."""
     backward: Callable[[Tensor], None] = lambda loss: loss.backward()
     """Adds a loss's gradients now, for an objective that takes several passes."""
+    batch_mean: Callable[[Tensor], Tensor] = lambda mean: mean.detach()
+    """From a mean over this worker's examples to the mean over the whole batch, without a gradient."""
 
     def noise(self, batch: Padded, width: int, *, uniform: bool = False) -> Tensor:
         """Standard normal, or uniform in [-1, 1]: `width` values for each token, and zeros on padding."""
@@ -46,6 +48,8 @@ class Objective:
     """Plain fine-tuning. Subclass it as a frozen dataclass: its class, version and fields name the trained model."""
 
     version: ClassVar[int] = 1
+    min_epochs: ClassVar[int] = 1
+    """The objective has no effect before this epoch, so no earlier one is kept as the best."""
 
     @property
     def passes_per_step(self) -> float:

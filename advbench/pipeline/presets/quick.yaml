@@ -5,3 +5,5 @@ set:
   epochs: 1
   train_size: 8000
   validation_size: 1000
+  # Its first epoch is a clean one.
+  adversarial-training.epochs: 2

@@ -1,0 +1,1 @@
+"""Published defenses that new ones are compared with."""

@@ -1,0 +1,89 @@
+"""Retraining on the model's own successful attacks, after A2T (Yoo and Qi, 2021)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from advbench.core.contracts import Attack, AttackContext
+from advbench.core.limits import share_of
+from advbench.core.progress import progress_bar
+from advbench.core.registry import ATTACKS, plugin_identity
+from advbench.core.space import Range, Space
+from advbench.core.types import Example
+from advbench.models.classifier import Classifier
+from advbench.models.predictor import ClassifierPredictor
+from advbench.training.objective import Objective, Step
+from advbench_defenses.baselines.training_only import TrainingOnly
+
+_EXAMPLES_PER_ROUND = 128
+
+
+class AdversarialTraining(TrainingOnly):
+    """Before each epoch but the first, attacks the model and trains on the texts that broke it."""
+
+    search_space: ClassVar[Space] = {"attacked_share": Range(0.1, 0.6)}
+
+    training_attack: Literal["textfooler", "bert-attack", "deepwordbug", "textbugger", "pwws"] = "textfooler"
+    """The attack that makes the texts. Judge the defense by other attacks too."""
+    attacked_share: float = Field(default=0.2, gt=0, le=1)
+    """The share of an epoch's examples that give way to their attacked form."""
+    training_queries: int = Field(default=200, ge=2)
+    """The most queries for one training text."""
+
+    def protocol(self) -> dict[str, Any]:
+        return {"attack": plugin_identity(self.objective().build_attack())}
+
+    def check(self, classifier: Classifier) -> None:
+        self.objective().prepare(classifier, [])
+
+    def objective(self) -> "OwnAttacks":
+        version = ATTACKS.load(self.training_attack).version
+        return OwnAttacks(self.training_attack, version, self.attacked_share, self.training_queries)
+
+
+@dataclass(frozen=True)
+class OwnAttacks(Objective):
+    attack: str
+    attack_version: int
+    share: float
+    queries: int
+
+    min_epochs = 2
+
+    @property
+    def passes_per_step(self) -> float:
+        return 1 + self.share * self.queries / 12
+
+    def build_attack(self) -> Attack:
+        attack = ATTACKS.load(self.attack).parse({"max_queries": self.queries}, self.attack)
+        assert isinstance(attack, Attack)
+        return attack
+
+    def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Attack:
+        attack = self.build_attack()
+        attack.prepare(str(classifier.device))
+        return attack
+
+    def examples(self, classifier: Classifier, train: Sequence[Example], epoch: int, step: Step) -> Sequence[Example]:
+        if epoch < self.min_epochs:
+            return train
+        rng, victim, wanted = step.rngs[0], ClassifierPredictor(classifier), share_of(self.share, len(train))
+        context = AttackContext(self.attack, int(rng.integers(2**32)))
+        shuffled = [train[index] for index in rng.permutation(len(train))]
+        broken: dict[str, Example] = {}
+        with progress_bar("Attacking training texts", wanted, 0, "text") as bar:
+            while shuffled and (count := min(_EXAMPLES_PER_ROUND, wanted - len(broken))):
+                part, shuffled = shuffled[:count], shuffled[count:]
+                changed = []
+                for attempt in step.tools.run(victim, part, context):
+                    if attempt.error is not None:
+                        raise RuntimeError(f"{self.attack} failed on a training text: {attempt.error}")
+                    if attempt.texts != attempt.example.texts:
+                        changed.append(replace(attempt.example, texts=attempt.texts))
+                answers = victim.logits([example.texts for example in changed], rng).argmax(1)
+                found = {e.id: e for e, answer in zip(changed, answers, strict=True) if answer != e.label}
+                broken |= found
+                bar.update(len(found))
+        return [broken.get(example.id, example) for example in train]

@@ -1,0 +1,57 @@
+"""CreAT (Wu et al., 2023)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, cross_entropy
+
+from advbench.core.space import Range, Space
+from advbench.models.batches import Padded
+from advbench.models.classifier import Classifier
+from advbench.training.objective import Objective, Step
+from advbench_defenses.baselines.ascent import ascend
+from advbench_defenses.baselines.training_only import TrainingOnly
+
+_START_DEVIATION = 0.01
+
+
+class CreAT(TrainingOnly):
+    """Trains on a perturbation that raises the loss and also turns the text's vector."""
+
+    search_space: ClassVar[Space] = {"radius": Range(0.03, 1, log=True), "tau": Range(0.1, 30, log=True)}
+
+    tau: float = Field(default=1, ge=0)
+    """The weight of the cosine in the ascent."""
+    step_size: float = Field(default=0.1, ge=0)
+    """The length of an ascent step."""
+    radius: float | None = Field(default=0.1, gt=0)
+    """The longest that the perturbation may grow."""
+
+    def objective(self) -> Objective:
+        return Contextual(self.tau, self.step_size, self.radius)
+
+
+@dataclass(frozen=True)
+class Contextual(Objective):
+    tau: float
+    step_size: float
+    radius: float | None
+
+    @property
+    def passes_per_step(self) -> float:
+        return 2.7
+
+    def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
+        embeddings = classifier.embed(batch)
+        clean_logits, clean_hidden = classifier.encode(batch, embeddings)
+
+        offset = (_START_DEVIATION * step.noise(batch, embeddings.shape[-1])).requires_grad_()
+        logits, hidden = classifier.encode(batch, embeddings.detach() + offset)
+        likeness = cosine_similarity(hidden[-1][:, 0], clean_hidden[-1][:, 0].detach())
+        gain = cross_entropy(logits, labels, reduction="sum") - self.tau * likeness.sum()
+        offset = ascend(offset, torch.autograd.grad(gain, offset)[0], self.step_size, self.radius)
+
+        return (cross_entropy(clean_logits, labels) + cross_entropy(classifier(batch, embeddings + offset), labels)) / 2

@@ -1,0 +1,34 @@
+"""Flooding, as in Flooding-X (Liu et al., 2022)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor
+
+from advbench.core.space import Range, Space
+from advbench.models.batches import Padded
+from advbench.models.classifier import Classifier
+from advbench.training.objective import Objective, Step
+from advbench_defenses.baselines.training_only import TrainingOnly
+
+
+class Flooding(TrainingOnly):
+    """Climbs the loss whenever a batch's is under a level, which flattens the minimum."""
+
+    search_space: ClassVar[Space] = {"level": Range(0.01, 0.4, log=True)}
+
+    level: float = Field(default=0.025, ge=0)
+    """The loss that training floats at. It has no effect unless the loss gets that low."""
+
+    def objective(self) -> Objective:
+        return Flooded(self.level)
+
+
+@dataclass(frozen=True)
+class Flooded(Objective):
+    level: float
+
+    def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
+        loss = super().loss(classifier, batch, labels, step)
+        return (loss - self.level) * (step.batch_mean(loss) - self.level).sign() + self.level

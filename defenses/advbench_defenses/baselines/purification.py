@@ -1,0 +1,95 @@
+"""Text adversarial purification (Li, Song and Qiu, 2023), in its form with an off-the-shelf filler."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.special import log_softmax, logsumexp
+
+from advbench.core.contracts import Defense, Logits, Predictor, Statistics
+from advbench.core.space import Range, Space
+from advbench.core.types import Texts
+from advbench.core.words import Place, splice, word_spans
+from advbench.models.classifier import Classifier
+from advbench.models.masked_lm import MaskedLM, load_masked_lm
+from advbench.models.predictor import ClassifierPredictor
+from advbench.models.source import find_model
+from advbench.training.objective import Objective
+
+
+class Purification(Defense):
+    """Masks and inserts words at random, lets a masked language model fill them, and averages over the copies."""
+
+    search_space: ClassVar[Space] = {"replace_rate": Range(0.05, 0.4), "insert_rate": Range(0.0, 0.3)}
+
+    replace_rate: float = Field(default=0.15, gt=0, le=1)
+    """The share of the words that a copy replaces, at least one."""
+    insert_rate: float = Field(default=0.15, ge=0, le=1)
+    """Words that a copy inserts, for each word of the text."""
+    copies: int = Field(default=16, ge=1)
+    """Noisy copies for each prediction."""
+    filler: str = "distilbert"
+    """The masked language model that fills the masks."""
+
+    @property
+    def randomized(self) -> bool:
+        return True
+
+    @property
+    def passes_per_query(self) -> float:
+        return 5 * self.copies
+
+    @property
+    def inference_helpers(self) -> tuple[str, ...]:
+        return ("filler",)
+
+    def protocol(self) -> dict[str, Any]:
+        return {"filler": find_model(self.filler).stamp}
+
+    def check(self, classifier: Classifier) -> None:
+        load_masked_lm(self.filler, str(classifier.device))
+
+    def objective(self) -> Objective:
+        return Objective()
+
+    def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
+        return Purifying(ClassifierPredictor(classifier), load_masked_lm(self.filler, str(classifier.device)), self)
+
+    def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
+        return Purifying(victim, load_masked_lm(self.filler, "auto"), self)
+
+
+@dataclass(frozen=True)
+class Purifying(Predictor):
+    base: Predictor
+    filler: MaskedLM
+    settings: Purification
+
+    def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
+        copies = self.settings.copies
+        noisy = [self.with_gaps(text, rng) for text in texts for _ in range(copies)]
+        purified = [
+            splice(text, [(*place, words[0] if words else "") for place, words in zip(places, fillers, strict=True)])
+            for (text, places), fillers in zip(noisy, self.filler.fill(noisy, 1), strict=True)
+        ]
+        each = log_softmax(self.base.checked_logits(purified, rng), axis=1).reshape(len(texts), copies, -1)
+        return np.asarray(logsumexp(each, axis=1) - np.log(copies))
+
+    def visible_lengths(self, texts: Texts) -> tuple[int, ...]:
+        return self.base.visible_lengths(texts)
+
+    def with_gaps(self, texts: Texts, rng: np.random.Generator) -> tuple[Texts, list[Place]]:
+        """The texts with a space for each inserted word, and the places to fill, which are empty for those."""
+        words = [(field, *span) for field, text in enumerate(texts) for span in word_spans(text)]
+        counts = max(1, round(self.settings.replace_rate * len(words))), round(self.settings.insert_rate * len(words))
+        replaced, preceded = (set(rng.permutation(len(words))[:count].tolist()) for count in counts)
+        places, shifts = [], [0] * len(texts)
+        for index, (field, start, end) in enumerate(words):
+            if index in preceded:
+                places.append((field, start + shifts[field], start + shifts[field]))
+                shifts[field] += 1
+            if index in replaced:
+                places.append((field, start + shifts[field], end + shifts[field]))
+        return splice(texts, [(*words[index][:2], words[index][1], " ") for index in preceded]), places
