@@ -58,6 +58,9 @@ FILES = {
     "wide.tsv": delimited(ROWS, delimiter="\t").encode("utf-16"),
     "titled.csv": ("Reviews, 2024\n\n" + delimited(ROWS, (" Text ", "LABEL")) + ",\n\n").encode(),
     "floats.csv": delimited([(text, f" {label}.0") for text, label in ROWS]).encode(),
+    "exponents.csv": delimited([(text, f"{int(label):.18e}") for text, label in ROWS]).encode(),
+    "spaced.csv": ("label, text\n" + "".join(f"{label}, {delimited([], [text])}" for text, label in ROWS)).encode(),
+    "list.jsonl": json.dumps(OBJECTS, indent=1).encode(),
     "other-names.csv": delimited([(i, *row) for i, row in enumerate(ROWS)], ("id", "review", "sentiment")).encode(),
     "packed.csv.gz": gzip.compress(delimited(ROWS).encode()),
     "list.json": json.dumps(OBJECTS).encode(),
@@ -72,6 +75,16 @@ def test_an_ordinary_file_reads_as_a_clean_one(name):
     Path(name).write_bytes(FILES[name])
     assert read(name) == sorted(ROWS)
     assert list(stream_texts(Path(name), ["text"], DataSettings())) == [(text,) for text, _ in ROWS]
+
+
+def test_spellings_of_one_label_are_one_class_and_a_stray_nul_is_text():
+    texts = [f"review number {number} of this rather long film" for number in range(3)] + ["it was padded\0"]
+    write_csv(Path("odd.csv"), zip(texts, ["Good", "good.", "ｇｏｏｄ", "bad"], strict=True))
+    assert read("odd.csv") == sorted(zip(texts, ["good", "good", "good", "bad"], strict=True))
+
+
+def test_composed_and_decomposed_accents_give_one_id():
+    assert make_examples([(("caf\u00e9",), 0)])[0].id == make_examples([(("cafe\u0301",), 0)])[0].id
 
 
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).filter(str.strip)

@@ -22,6 +22,8 @@ NumberedRow = tuple[int, Sequence[Any]]
 class Layout:
     separator: str
     is_quoted: bool
+    is_spaced: bool
+    """A space follows each separator, and is no part of the cell."""
 
 
 def parse_delimited(text: str, origin: str, likely_names: Collection[str]) -> Table:
@@ -33,7 +35,15 @@ def find_layout(text: str, likely_names: Collection[str]) -> Layout:
     csv.field_size_limit(2**31 - 1)
     start = text[:_CHARACTERS_TO_INSPECT]
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate, likely_names))
-    return Layout(separator, separator != "\t" or _is_quoted_tsv(text))
+    rows = [row for row in _first_rows(start, separator)[:_ROWS_ABOVE_HEADER] if _filled(row) >= 2]
+    header = rows[_likeliest_header(rows, likely_names) or 0] if rows else []
+    is_spaced = bool(header) and all(name.startswith(" ") for name in header[1:])
+    return Layout(separator, separator != "\t" or _is_quoted_tsv(text), is_spaced)
+
+
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    return [row for row in islice(reader, _ROWS_TO_INSPECT) if _filled(row)]
 
 
 def _is_quoted_tsv(text: str) -> bool:
@@ -47,7 +57,9 @@ def _is_quoted_tsv(text: str) -> bool:
 
 def numbered_rows(lines: Iterable[str], origin: str, layout: Layout) -> Iterator[NumberedRow]:
     quoting: Any = csv.QUOTE_MINIMAL if layout.is_quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=layout.separator, quoting=quoting, strict=True)
+    reader = csv.reader(
+        lines, delimiter=layout.separator, quoting=quoting, skipinitialspace=layout.is_spaced, strict=True
+    )
     number = 1
     try:
         for row in reader:
@@ -114,8 +126,7 @@ def _likeliest_header(rows: Sequence[Sequence[Any]], likely_names: Collection[st
 
 def _fitness(text: str, separator: str, likely_names: Collection[str]) -> tuple[int, float]:
     """How well a separator explains the start of a file: familiar names in the header, then rows as wide as it."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    rows = [row for row in islice(reader, _ROWS_TO_INSPECT) if _filled(row)]
+    rows = _first_rows(text, separator)
     header_index = _likeliest_header(rows[:_ROWS_ABOVE_HEADER], likely_names)
     if header_index is None:
         return 0, 0.0

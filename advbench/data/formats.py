@@ -70,11 +70,13 @@ def encoding_of(content: bytes, origin: str, given: str | None, *, is_cut: bool 
             return codecs.lookup(given).name
         except LookupError:
             raise InputError(f"There is no encoding '{given}'. Use a name such as utf-8 or latin-1.") from None
-    if is_cut and b"\0" not in content:
+    if is_cut and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         content = content[: content.rfind(b"\n") + 1]
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     found = decoded.original_encoding or "utf-8"
-    if "\0" in (decoded.unicode_markup or "") or not found.startswith(("utf", "windows-1252")):
+    # A text may hold a stray NUL. Binary files, and UTF-16 without a byte-order mark, hold many.
+    text = decoded.unicode_markup or ""
+    if text.count("\0") > len(text) / 100 or not found.startswith(("utf", "windows-1252")):
         raise InputError(f"{origin} is not UTF-8 text. Save it as UTF-8, or name its encoding: --set encoding=NAME.")
     if found == "windows-1252":
         log.warning("%s is not UTF-8 and is read as Windows-1252. For another, use --set encoding=NAME.", origin)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 
 from advbench.core.errors import InputError
@@ -14,7 +15,7 @@ from advbench.data.table import Table, is_blank, plain_name
 
 MAX_TEXT_CHARACTERS = 1_000_000
 BLANK = ""
-_NUMBER = re.compile(r"([+-]?\d+)(?:[.,](\d*))?")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]\d\d?)?")
 _PLACEHOLDERS = ("n/a", "#n/a", "nan", "null")
 
 
@@ -105,13 +106,14 @@ def text_of(table: Table, column: str, index: int) -> str:
 
 @lru_cache(maxsize=4096, typed=True)
 def canonical_label(cell: object) -> str:
-    """1, "1", "1.0" and " 1 " are one label, as are "Spam" and "spam"."""
+    """1, "1", "1.0" and " 1 " are one label, as are "Spam" and "spam."."""
     name = plain_name(str(cell)).replace("\N{MINUS SIGN}", "-")
-    if number := _NUMBER.fullmatch(name):
-        if int(number[2] or 0):
+    if _NUMBER.fullmatch(name):
+        number = Decimal(name.replace(",", "."))
+        if number != int(number):
             raise ValueError(name)
-        return str(int(number[1]))
-    return BLANK if name in _PLACEHOLDERS else name
+        return str(int(number))
+    return BLANK if name in _PLACEHOLDERS else name.rstrip(".") or name
 
 
 def canonical_map(label_map: Mapping[str, str]) -> dict[str, str]:

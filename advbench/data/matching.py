@@ -15,7 +15,7 @@ _UNNAMED = re.compile(r"(label_)?-?\d+")
 
 def match_labels(dataset: Dataset, model_labels: Sequence[str]) -> Dataset:
     """The data set with the model's classes, in the model's order."""
-    new = _model_indices(dataset, [plain_name(name) for name in model_labels])
+    new = _model_indices(dataset, [plain_name(name).rstrip(".") for name in model_labels])
 
     def relabelled(examples: Sequence[Example]) -> list[Example]:
         return [Example(example.id, example.texts, new[example.label]) for example in examples]

@@ -1,6 +1,7 @@
 """Seeded, label-stratified splits and samples. None depends on the order of the rows."""
 
 import hashlib
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -14,8 +15,8 @@ def _hash(text: str) -> str:
 
 
 def text_key(texts: Texts) -> str:
-    """The same for texts that differ only in spacing and letter case."""
-    return _hash("\n".join(" ".join(text.casefold().split()) for text in texts))
+    """The same for texts that differ only in spacing, letter case and how accents are composed."""
+    return _hash("\n".join(" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in texts))
 
 
 def make_examples(rows: Iterable[tuple[Texts, int]]) -> list[Example]:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -55,6 +56,8 @@ def _parts(path: Path, names: set[str], encoding: str | None) -> Iterator[Table]
             text = io.TextIOWrapper(file, encoding, newline="")
             if suffix == ".txt":
                 yield from _lines(text, origin)
+            elif suffix in (".jsonl", ".ndjson") and re.match(rb"\s*\[\s*\{", start):
+                yield read_table(path, names, encoding)
             elif suffix in (".jsonl", ".ndjson"):
                 objects = json_lines(text, origin)
                 while part := list(islice(objects, _ROWS_PER_PART)):

@@ -1,5 +1,6 @@
 """Rows of cells, before anything is known of what the columns mean."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,4 +24,4 @@ def is_blank(cell: object) -> bool:
 
 def plain_name(name: str) -> str:
     """A column's name or a label, without the differences that nobody means."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

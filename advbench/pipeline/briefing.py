@@ -14,12 +14,14 @@ from advbench.core.words import count_words
 from advbench.models.linear import FrozenLinear
 from advbench.models.loading import choose_device, load_tokenizer
 from advbench.models.source import ModelSource
-from advbench.pipeline.plan import Plan
+from advbench.pipeline.plan import Plan, PlannedAttack
 from advbench.pipeline.row import Row
 
 _INSPECTED_TEXTS = 500
 # Shares of the matrix-product rate that training and attacks reach, with their helper models and text handling.
-_TRAINING_EFFICIENCY, _ATTACK_EFFICIENCY = 0.3, 0.25
+_TRAINING_EFFICIENCY, _ATTACK_EFFICIENCY = 0.4, 0.9
+# A cascade's later stages see few examples.
+_REACHING_A_STAGE = 0.05
 
 
 def brief(plan: Plan, models: Path) -> None:
@@ -73,16 +75,16 @@ def _token_passes(plan: Plan, rows: Sequence[Row], models: Path) -> float:
         * min(len(task.train), task.settings.train_size or 2**62)
         for task in trainings.values()
     )
-    # A cascade's later stages see few examples.
-    per_word = sum(a.plugin.typical_queries_per_word * (1 if a.asked else 0.1) for a in plan.attacks.values())
-    queries = per_word * _visible_words(rows[0].material.sample, rows[0].max_length)
-    return (
-        steps / _TRAINING_EFFICIENCY + queries * sum(row.defense.passes_per_query for row in rows) / _ATTACK_EFFICIENCY
-    )
+    attacks, sample = plan.attacks.values(), rows[0].material.sample
+    queries = sum(_queries(attack, example, rows[0].max_length) for attack in attacks for example in sample)
+    attacked = [row for row in rows if plan.settings.modes == "both" or not plan.replays_on(row)]
+    passes = queries * sum(row.defense.passes_per_query for row in attacked)
+    return steps / _TRAINING_EFFICIENCY + passes / _ATTACK_EFFICIENCY
 
 
-def _visible_words(sample: Sequence[Example], max_length: int) -> int:
-    return sum(min(count_words(example.texts), max_length) for example in sample)
+def _queries(attack: PlannedAttack, example: Example, max_length: int) -> float:
+    typical = attack.plugin.typical_queries_per_word * min(count_words(example.texts), max_length)
+    return min(typical, attack.plugin.query_budget(example) or typical) * (1 if attack.asked else _REACHING_A_STAGE)
 
 
 def _operations_per_token(row: Row) -> float:

@@ -106,7 +106,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{place} is not YAML ({getattr(error, 'problem', describe(error))}). Mend it.") from None
     if not isinstance(config, dict) or not isinstance(config.get("set") or {}, dict):
         raise InputError(f"{path} is no config. Write lines such as `defense: ddm` and `set: {{b_m: 0.3}}`.")
-    if (version := config.pop("format", CONFIG_FORMAT)) != CONFIG_FORMAT:
+    if (version := config.pop("format", CONFIG_FORMAT)) not in (CONFIG_FORMAT, str(CONFIG_FORMAT)):
         raise InputError(f"{path} has format {version}; this advbench reads {CONFIG_FORMAT}. Upgrade it.")
     config = {str(key).replace("-", "_"): value for key, value in config.items() if value is not None}
     known = [*Options.model_fields, "preset", "set"]
