@@ -62,6 +62,17 @@ def test_every_format_has_the_runs_figures(cli, finished_run):
     assert not page.select("[src], link")
 
 
+def test_rows_are_ranked_by_the_worst_case_and_then_by_direct_attack(finished_run):
+    worst, direct = cell_of(finished_run[1]), cell_of(finished_run[1], attack="deepwordbug")
+    scores = {"last": (0, 10), "second": (0, 40), "first": (5, 5)}
+    cells = [
+        replace(cell, defense=name, caa=caa)
+        for name, pair in scores.items()
+        for cell, caa in zip((worst, direct), pair, strict=True)
+    ]
+    assert [entry.title for entry in make_boards([cells])[0].entries] == ["first", "second", "last"]
+
+
 def test_seeds_give_a_mean_and_a_deviation(finished_run):
     cell = cell_of(finished_run[1])
     (board,) = make_boards([[replace(cell, seed=seed, caa=caa) for seed, caa in enumerate((10, 20, 30))]])

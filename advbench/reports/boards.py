@@ -71,6 +71,11 @@ class Board:
     def score(self, entry: Entry) -> float:
         return fmean([fmean(cell.caa for cell in entry.at(column)) for column in self.ranking_columns] or [0])
 
+    def rank(self, entry: Entry) -> tuple[float, float]:
+        """The best first. Worst cases often tie at 0, and then the direct attacks that every row has decide."""
+        shared = [c for c in self.columns if c[1] == "direct" and all(c in other.cells for other in self.entries)]
+        return -self.score(entry), -sum(fmean(cell.caa for cell in entry.at(column)) for column in shared)
+
     @property
     def title(self) -> str:
         cells = [cell for entry in self.entries for column in entry.cells for cell in entry.at(column)]
@@ -96,7 +101,8 @@ def make_boards(folders: Iterable[Sequence[Cell]]) -> list[Board]:
     for board in boards:
         _keep_one_kind_of_worst_case(board)
         _tell_namesakes_apart(board)
-        board.entries.sort(key=lambda entry: -board.score(entry))
+        # Not in place: a list looks empty while it is being sorted, and the key reads this one.
+        board.entries = sorted(board.entries, key=board.rank)
     return boards
 
 

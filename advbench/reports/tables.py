@@ -190,7 +190,8 @@ def details(board: Board) -> Iterator[Table]:
                 methods.rows += [[*names, *rest] for rest in _by_method(cells)]
             for same in zip(*(cell.stages or () for cell in cells), strict=False):
                 counts = (figure([sum(stage[key] for stage in same)], digits=0) for key in ("tried", "broke"))
-                stages.rows.append([names[0], Name(same[0]["attack"]), Name(same[0]["mode"]), *counts])
+                if any(stage["tried"] for stage in same):
+                    stages.rows.append([names[0], Name(same[0]["attack"]), Name(same[0]["mode"]), *counts])
             for event in sorted({event for cell in cells for event in cell.counters}):
                 total = figure([sum(cell.counters.get(event, 0) for cell in cells)], digits=0)
                 replies.rows.append([names[0], Name(f"{attack} ({mode})"), Name(event.replace("_", " ")), total])

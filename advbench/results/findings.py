@@ -23,7 +23,7 @@ REMEDIES = {
     "constant-predictions": "A constant answer cannot be attacked. Train longer, or check the labels.",
     "chance-accuracy": "Robustness means nothing at this accuracy. Train longer, or check the data.",
     "permuted-labels": "Check the order of the classes; --set label_map renames them.",
-    "clean-accuracy-cost": "Weigh the gain under attack against this loss; `advbench tune` can hold a floor.",
+    "clean-accuracy-cost": "Weigh the gain under attack against this loss; advbench tune can hold a floor.",
     "truncation": "The model does not read the rest, so it is not attacked. Raise max_length.",
     "train-test-overlap": "Remove them from the training data: they inflate every figure.",
     "untrained-defense": "Leave out --no-train to measure the defense as published.",

@@ -110,7 +110,7 @@ class Tracker:
         self.client.log_batch(
             run_id,
             metrics=[entities.Metric(_allowed(name), value, now, int(step)) for name, step, value in points],
-            params=[entities.Param(_allowed(name), str(value)) for name, value in params.items()],
+            params=[entities.Param(_allowed(name), str(value)) for name, value in params.items() if value is not None],
         )
         return run_id
 
