@@ -26,24 +26,31 @@ def print_boards(console: Console, boards: Sequence[Board], *, with_comparison: 
 
 
 def print_table(console: Console, table: Table) -> None:
+    drawn = _drawn_table(table, is_stacked=False)
+    if console.measure(drawn, options=console.options.update_width(10_000)).maximum > console.width:
+        drawn = _drawn_table(table, is_stacked=True)
+    title = Text("\n" + printable(table.title), "bold")
+    console.print(title, drawn, *(Text(printable(remark)) for remark in table.remarks), sep="\n")
+
+
+def _drawn_table(table: Table, *, is_stacked: bool) -> rich.table.Table:
+    """Stacked, a figure has its interval and notes on a second line, so that the table fits a narrow terminal."""
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for index, (group, name) in enumerate(table.header):
         justify = "left" if is_text_column(table, index) else "right"
         drawn.add_column(Text(f"{group}\n{name}".strip()), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in table.rows:
-        drawn.add_row(*map(_drawn, row))
-    console.print(
-        Text("\n" + printable(table.title), "bold"), drawn, *(Text(printable(r)) for r in table.remarks), sep="\n"
-    )
+        drawn.add_row(*(_drawn(value, "\n" if is_stacked else " ") for value in row))
+    return drawn
 
 
-def _drawn(value: Value) -> Text:
+def _drawn(value: Value, gap: str) -> Text:
     if value is None:
         return Text()
     text = Text(printable(str(value)))
     if isinstance(value, Figure) and value.interval:
-        text.append(f" ({value.interval[0]:.0f}-{value.interval[1]:.0f})", "dim")
-    return text.append("".join(f" [{number}]" for number in value.notes), "yellow")
+        text.append(f"{gap}({value.interval[0]:.0f}-{value.interval[1]:.0f})", "dim")
+    return text.append(f"{gap}[{','.join(map(str, value.notes))}]" if value.notes else "", "yellow")
 
 
 def _by_attack(board: Board) -> Table:
