@@ -163,7 +163,8 @@ def _share(count: int, gpus: float, is_own: bool, supply: str) -> Share:
         )
     if is_own:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return Share(1, gpus, max(1, cores // count))
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return Share(1, gpus, max(1, min(cores // count, int(limit) if limit.isdecimal() else cores)))
     cpus = 1
     while not gpus and sum(_fitting(node, Share(cpus + 1, 0, 1)) for node in _nodes()) >= count:
         cpus += 1

@@ -13,7 +13,7 @@ from advbench.results.worst_case import has_fallen
 REMEDIES = {
     "unknown-outcomes": "Mend the cause or raise time_limit, and run again: only these examples are retried.",
     "outside-limits": "They count as survived. Make the attack keep to its declared limits.",
-    "out-of-budget": "Raise queries_per_word, and see whether CAA falls.",
+    "out-of-budget": "Raise queries_per_word (and max_queries, if set), and see whether CAA falls.",
     "unparsed-replies": "Use a stronger model, or more shots.",
     "direct-weaker-than-transfer": "The search is being misled. Report the worst case, and run --attack audit.",
     "labels-only-stronger": "The scores mislead searches. Report the audit's worst case.",
