@@ -92,4 +92,5 @@ class Purifying(Predictor):
                 shifts[field] += 1
             if index in replaced:
                 places.append((field, start + shifts[field], end + shifts[field]))
-        return splice(texts, [(*words[index][:2], words[index][1], " ") for index in preceded]), places
+        spaces = [(field, start, start, " ") for field, start, _ in map(words.__getitem__, preceded)]
+        return splice(texts, spaces), places
