@@ -1,6 +1,6 @@
 """Inference for BERT-shaped encoders on tokens laid end to end, so that no work is spent on padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -79,51 +79,82 @@ class PackedEncoder:
         self._heads = encoder.config.num_attention_heads
         if encoder.config.model_type == "distilbert":
             self._layers = [_distilbert_layer(layer) for layer in encoder.transformer.layer]
+            key, value = encoder.transformer.layer[-1].attention.k_lin, encoder.transformer.layer[-1].attention.v_lin
         else:
             self._layers = [_bert_layer(layer) for layer in encoder.encoder.layer]
+            key, value = encoder.encoder.layer[-1].attention.self.key, encoder.encoder.layer[-1].attention.self.value
+        self._last_keys, self._last_values = (p.weight.detach().unflatten(0, (self._heads, -1)) for p in (key, value))
+        self._last_value_bias = value.bias.detach()
 
     def all_rows(self, inputs: Sequence[Rows]) -> list[Tensor]:
         """The last hidden state of every token of each input."""
         lengths = [rows.shape[1] for rows in inputs]
-        hidden = self._embed(inputs)
-        for layer in self._layers:
-            hidden = self._apply(layer, hidden, hidden, lengths, first_only=False)
-        return list(hidden[: sum(lengths)].split(lengths))
+        return list(self._through(self._layers, inputs, lengths)[: sum(lengths)].split(lengths))
 
     def first_rows(self, inputs: Sequence[Rows]) -> Tensor:
         """The last hidden state of each input's first token. The last layer computes no other."""
-        lengths = [rows.shape[1] for rows in inputs]
-        hidden = self._embed(inputs)
-        for layer in self._layers[:-1]:
-            hidden = self._apply(layer, hidden, hidden, lengths, first_only=False)
+        lengths, last = [rows.shape[1] for rows in inputs], self._layers[-1]
+        hidden = self._through(self._layers[:-1], inputs, lengths)
         firsts = round_up_rows(hidden[np.cumsum([0, *lengths[:-1]]).tolist()])
-        return self._apply(self._layers[-1], firsts, hidden, lengths, first_only=True)[: len(inputs)]
+        attended = self._attend_from_firsts(last.query(firsts)[: len(inputs)], hidden, lengths)
+        return _finish(last, firsts, round_up_rows(attended))[: len(inputs)]
 
-    def _embed(self, inputs: Sequence[Rows]) -> Tensor:
+    def _through(self, layers: Sequence[_Layer], inputs: Sequence[Rows], lengths: list[int]) -> Tensor:
+        # Until the first attention a row depends on its token and place alone, and an attack's texts share most.
+        tokens = np.concatenate(inputs, axis=1)
+        keys = (tokens[0].astype(np.int64) << 32) + (tokens[1].astype(np.int64) << 24) + tokens[2]
+        _, distinct, copies = np.unique(keys, return_index=True, return_inverse=True)
+        embedded = self._embed(tokens[:, distinct])
+        spread = torch.from_numpy(np.pad(copies, (0, -len(copies) % _ROW_STEP))).to(embedded.device)
+        hidden = embedded.index_select(0, spread)
+        for layer in layers:
+            if layer is layers[0]:
+                queries, context = (p(embedded).index_select(0, spread) for p in (layer.query, layer.key_and_value))
+            else:
+                queries, context = layer.query(hidden), layer.key_and_value(hidden)
+            hidden = _finish(layer, hidden, self._attend(queries, context, lengths))
+        return hidden
+
+    def _embed(self, tokens: Rows) -> Tensor:
         tables = self._embeddings
-        joined = torch.from_numpy(np.concatenate(inputs, axis=1))
-        ids, type_ids, positions = joined.to(tables.word_embeddings.weight.device)
+        ids, type_ids, positions = torch.from_numpy(tokens).to(tables.word_embeddings.weight.device)
         hidden = tables.word_embeddings(ids)
         if hasattr(tables, "token_type_embeddings"):
             hidden += tables.token_type_embeddings(type_ids)
         hidden += embed_positions(tables.position_embeddings, positions)
         return round_up_rows(tables.LayerNorm(hidden))
 
-    def _apply(self, layer: _Layer, rows: Tensor, context: Tensor, lengths: list[int], *, first_only: bool) -> Tensor:
-        attended = self._attend(layer.query(rows), layer.key_and_value(context), lengths, first_only)
-        rows = layer.attention_norm(layer.attention_output(attended).add_(rows))
-        result: Tensor = layer.output_norm(layer.contract(layer.expand.then_gelu(rows)).add_(rows))
-        return result
-
-    def _attend(self, queries: Tensor, keys_and_values: Tensor, lengths: list[int], first_only: bool) -> Tensor:
+    def _attend(self, queries: Tensor, keys_and_values: Tensor, lengths: list[int]) -> Tensor:
         """Attention within each input. The result overwrites `queries`."""
-        query_row = context_row = 0
-        for length, run in groupby(lengths):
-            count, asked = len(list(run)), 1 if first_only else length
-            query = queries[query_row : query_row + count * asked].view(count, asked, self._heads, -1).transpose(1, 2)
-            context = keys_and_values[context_row : context_row + count * length]
-            key, value = context.view(count, length, 2, self._heads, -1).permute(2, 0, 3, 1, 4)
+        for _, rows, shape in _runs(lengths):
+            query = queries[rows].view(*shape, self._heads, -1).transpose(1, 2)
+            key, value = keys_and_values[rows].view(*shape, 2, self._heads, -1).permute(2, 0, 3, 1, 4)
             query.copy_(functional.scaled_dot_product_attention(query, key, value))
-            query_row += count * asked
-            context_row += count * length
         return queries
+
+    def _attend_from_firsts(self, queries: Tensor, hidden: Tensor, lengths: list[int]) -> Tensor:
+        """With one query an input, no key or value need be made: q.(K h) = (K'q).h, and V applies after the sum.
+
+        The keys' bias adds the same to all of a query's scores, so it drops out.
+        """
+        by_head = queries.view(len(queries), self._heads, -1)
+        probes = torch.einsum("nhd,hdw->nhw", by_head, self._last_keys) / by_head.shape[-1] ** 0.5
+        for members, rows, shape in _runs(lengths):
+            states = hidden[rows].view(*shape, -1)
+            probes[members] = (probes[members] @ states.transpose(1, 2)).softmax(2) @ states
+        return torch.einsum("nhw,hdw->nhd", probes, self._last_values).flatten(1) + self._last_value_bias
+
+
+def _runs(lengths: Sequence[int]) -> Iterator[tuple[slice, slice, tuple[int, int]]]:
+    """Neighbouring inputs of one length: their indices, their rows, and their count and length."""
+    first = row = 0
+    for length, run in groupby(lengths):
+        count = len(list(run))
+        yield slice(first, first + count), slice(row, row + count * length), (count, length)
+        first, row = first + count, row + count * length
+
+
+def _finish(layer: _Layer, rows: Tensor, attended: Tensor) -> Tensor:
+    rows = layer.attention_norm(layer.attention_output(attended).add_(rows))
+    result: Tensor = layer.output_norm(layer.contract(layer.expand.then_gelu(rows)).add_(rows))
+    return result
