@@ -107,7 +107,7 @@ def main(
         for defense in ("none", "ddm") if size and "attacks" in parts else ():
             compare(name, "tuned", case(data(name), defense, size), rate)
     if "stock" in parts:
-        compare("sst2", "stock", replace(case(data("sst2"), "none", 3), attacks=("deepwordbug", "textbugger")), rate)
+        compare("sst2", "stock", replace(case(data("sst2"), "none", sst2_examples), attacks=("deepwordbug",)), rate)
 
     task = training_task(data("sst2"), "minilm", 2400, 32)
     if "training" in parts:

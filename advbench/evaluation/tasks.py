@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from advbench.core.allocator import reuse_freed_memory
+from advbench.core.allocator import return_freed_memory, reuse_freed_memory
 from advbench.core.contracts import Attack, AttackContext, Predictor
 from advbench.core.errors import describe
 from advbench.core.identity import derive_seed
@@ -153,7 +152,9 @@ class Worker:
                 previous, counted = counted, Counter(predictor.counters())
                 result = replace(result, counters=dict(counted - previous))
             yield result
+        if isinstance(task, AttackTask):
+            return_freed_memory()
 
     def release(self) -> None:
         self._loaded = None
-        gc.collect()
+        return_freed_memory()
