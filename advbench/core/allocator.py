@@ -1,7 +1,6 @@
 """Tuning glibc's allocator for a process that runs models all day."""
 
 import ctypes
-import gc
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -16,7 +15,6 @@ def reuse_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Between phases: the gaps that one leaves in the heap seldom fit the next, so the peak would keep growing."""
-    gc.collect()
+    """Call it now and then: the gaps in the heap seldom fit tensors of new shapes, so it would keep growing."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -157,4 +158,5 @@ class Worker:
 
     def release(self) -> None:
         self._loaded = None
+        gc.collect()
         return_freed_memory()

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from advbench.core.allocator import return_freed_memory
 from advbench.core.errors import InputError
 from advbench.core.identity import derive_seed
 from advbench.core.progress import log, progress_bar
@@ -26,6 +27,7 @@ from advbench.training.schedule import bucketed_batches, learning_rate
 
 _POINTS_PER_CURVE = 200
 _VALIDATION_CHUNK = 2048
+_STEPS_PER_TRIM = 10
 
 
 class Trainer:
@@ -155,6 +157,8 @@ class Trainer:
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self.history.steps += 1
+        if self.history.steps % _STEPS_PER_TRIM == 0:
+            return_freed_memory()
         return loss
 
     def _note_loss(self, losses: list[Tensor]) -> None:
@@ -192,6 +196,7 @@ class Trainer:
             "history": asdict(self.history),
             "examples": [(example.id, example.texts, example.label) for example in examples or ()],
         }
+        return_freed_memory()
         content = io.BytesIO()
         torch.save(state, content)
         checkpoints.write(content.getvalue())
