@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from advbench import InputError
 from advbench.core.settings import DataSettings
+from advbench.core.types import Dataset
 from advbench.data import formats
 from advbench.data.load import load_dataset
 from advbench.data.matching import match_labels
@@ -81,6 +82,11 @@ def test_spellings_of_one_label_are_one_class_and_a_stray_nul_is_text():
     texts = [f"review number {number} of this rather long film" for number in range(3)] + ["it was padded\0"]
     write_csv(Path("odd.csv"), zip(texts, ["Good", "good.", "ｇｏｏｄ", "bad"], strict=True))
     assert read("odd.csv") == sorted(zip(texts, ["good", "good", "good", "bad"], strict=True))
+
+
+def test_class_names_that_end_in_a_full_stop_match_the_models():
+    data = Dataset("named", ("text",), ("Misc.", "News"), [], [], make_examples([(("a",), 0)]), "test")
+    assert match_labels(data, ["News", "Misc."]).evaluation[0].label == 1
 
 
 def test_composed_and_decomposed_accents_give_one_id():

@@ -11,7 +11,7 @@ from advbench.core.errors import InputError
 from advbench.core.progress import log
 from advbench.core.types import Example, Texts
 from advbench.data.splits import make_examples
-from advbench.data.table import Table, is_blank, plain_name
+from advbench.data.table import Table, is_blank, plain_label, plain_name
 
 MAX_TEXT_CHARACTERS = 1_000_000
 BLANK = ""
@@ -113,7 +113,7 @@ def canonical_label(cell: object) -> str:
         if number != int(number):
             raise ValueError(name)
         return str(int(number))
-    return BLANK if name in _PLACEHOLDERS else name.rstrip(".") or name
+    return BLANK if name in _PLACEHOLDERS else plain_label(name)
 
 
 def canonical_map(label_map: Mapping[str, str]) -> dict[str, str]:

@@ -8,14 +8,14 @@ from advbench.core.errors import InputError
 from advbench.core.progress import log
 from advbench.core.types import Dataset, Example
 from advbench.data.catalog import CATALOG
-from advbench.data.table import plain_name
+from advbench.data.table import plain_label, plain_name
 
 _UNNAMED = re.compile(r"(label_)?-?\d+")
 
 
 def match_labels(dataset: Dataset, model_labels: Sequence[str]) -> Dataset:
     """The data set with the model's classes, in the model's order."""
-    new = _model_indices(dataset, [plain_name(name).rstrip(".") for name in model_labels])
+    new = _model_indices(dataset, [plain_label(name) for name in model_labels])
 
     def relabelled(examples: Sequence[Example]) -> list[Example]:
         return [Example(example.id, example.texts, new[example.label]) for example in examples]
@@ -35,7 +35,7 @@ def match_labels(dataset: Dataset, model_labels: Sequence[str]) -> Dataset:
 
 
 def _model_indices(dataset: Dataset, theirs: list[str]) -> list[int]:
-    ours = [plain_name(name) for name in dataset.label_names]
+    ours = [plain_label(name) for name in dataset.label_names]
     if set(ours) <= set(theirs):
         return [theirs.index(name) for name in ours]
     if all(name.isdigit() and int(name) < len(theirs) for name in ours):

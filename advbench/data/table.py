@@ -25,3 +25,8 @@ def is_blank(cell: object) -> bool:
 def plain_name(name: str) -> str:
     """A column's name or a label, without the differences that nobody means."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def plain_label(label: str) -> str:
+    name = plain_name(label)
+    return name.rstrip(".") or name
