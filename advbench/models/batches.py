@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from advbench.core.batching import Batched
+
 Rows = NDArray[np.int32]
 """One input as an array of three rows: ids, type ids and positions."""
 
@@ -76,3 +78,11 @@ class LengthBatcher:
                 outputs[index] = result
             start = stop
         return outputs
+
+
+def batched_by_length(
+    compute: Callable[[list[Rows]], Sequence[Any]], device: torch.device, cache_size: int, *, is_victim: bool = False
+) -> Batched[bytes, Any]:
+    """`compute`, on packed inputs, behind a cache."""
+    batcher = LengthBatcher(device)
+    return Batched(lambda keys: batcher.map(compute, [unpack(key) for key in keys]), cache_size, is_victim=is_victim)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from advbench.core.batching import Batched
 from advbench.core.contracts import Logits, Need
 from advbench.core.errors import InputError
-from advbench.models.batches import LengthBatcher, Padded, Rows, unpack
+from advbench.models.batches import Padded, Rows, batched_by_length, unpack
 from advbench.models.loading import load_model, load_tokenizer
 from advbench.models.packed import PackedEncoder
 from advbench.models.positions import first_position, position_table, using_positions
@@ -123,7 +123,6 @@ class Classifier(nn.Module):
     def inference(self) -> Batched[bytes, Logits]:
         if self._inference is None:
             packed = PackedEncoder(self.model.base_model) if PackedEncoder.supports(self.model.config) else None
-            batcher = LengthBatcher(self.device)
 
             def compute(batch: list[Rows]) -> list[Logits]:
                 if packed is None:
@@ -132,9 +131,7 @@ class Classifier(nn.Module):
                     logits = self._head(packed.first_rows(batch))
                 return list(logits.cpu().numpy().copy())
 
-            self._inference = Batched(
-                lambda keys: batcher.map(compute, [unpack(key) for key in keys]), _CACHED_INPUTS, is_victim=True
-            )
+            self._inference = batched_by_length(compute, self.device, _CACHED_INPUTS, is_victim=True)
         return self._inference
 
     def logits(self, inputs: Sequence[Tokens]) -> Logits:

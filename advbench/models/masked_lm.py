@@ -12,7 +12,7 @@ from advbench.core.batching import Batched
 from advbench.core.errors import InputError
 from advbench.core.types import Texts
 from advbench.core.words import Place, is_word, splice
-from advbench.models.batches import LengthBatcher, Rows, unpack
+from advbench.models.batches import Rows, batched_by_length
 from advbench.models.linear import FrozenLinear
 from advbench.models.loading import choose_device, load_model, load_tokenizer
 from advbench.models.packed import PackedEncoder, round_up_rows
@@ -62,10 +62,7 @@ class MaskedLM:
         self._encoder = PackedEncoder(model.base_model)
         self._transform = head_transform(model)
         self._decoder = FrozenLinear(model.get_output_embeddings())
-        batcher = LengthBatcher(device)
-        self._hidden: Batched[bytes, Tensor] = Batched(
-            lambda keys: batcher.map(self._encode, [unpack(key) for key in keys]), _CACHED_TEXTS
-        )
+        self._hidden: Batched[bytes, Tensor] = batched_by_length(self._encode, device, _CACHED_TEXTS)
         self._likeliest: Batched[_Question, list[int]] = Batched(self._rank, _CACHED_PLACES)
 
     def likeliest(self, places: Sequence[tuple[Tokens, int]], count: int) -> list[list[int]]:

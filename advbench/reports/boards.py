@@ -59,21 +59,21 @@ class Board:
         columns = {column for entry in self.entries for column in entry.cells}
         return sorted(columns, key=lambda column: (attack_order(column[0]), column[1]))
 
+    def shared_columns(self, mode: Mode) -> list[Column]:
+        """Those that every row has."""
+        return [c for c in self.columns if c[1] == mode and all(c in entry.cells for entry in self.entries)]
+
     @property
     def ranking_columns(self) -> list[Column]:
         """The worst case if every row has it; else the direct attacks, or the fixed sets, that every row has."""
-        shared = [column for column in self.columns if all(column in entry.cells for entry in self.entries)]
-        for mode in ("both", "direct", "fixed"):
-            if columns := [column for column in shared if column[1] == mode]:
-                return columns
-        return []
+        return self.shared_columns("both") or self.shared_columns("direct") or self.shared_columns("fixed")
 
     def score(self, entry: Entry) -> float:
         return fmean([fmean(cell.caa for cell in entry.at(column)) for column in self.ranking_columns] or [0])
 
     def rank(self, entry: Entry) -> tuple[float, float]:
         """The best first. Worst cases often tie at 0, and then the direct attacks that every row has decide."""
-        shared = [c for c in self.columns if c[1] == "direct" and all(c in other.cells for other in self.entries)]
+        shared = self.shared_columns("direct")
         return -self.score(entry), -sum(fmean(cell.caa for cell in entry.at(column)) for column in shared)
 
     @property

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from advbench.core.batching import Batched
 from advbench.core.contracts import Defense, Logits, Need, Predictor, Statistics
 from advbench.core.errors import InputError
 from advbench.core.types import Texts
-from advbench.models.batches import LengthBatcher, Padded, Rows, unpack
+from advbench.models.batches import Padded, Rows, batched_by_length
 from advbench.models.classifier import Classifier
 from advbench.models.linear import speed_up_linear_layers
 from advbench.models.loading import load_model
@@ -133,14 +132,11 @@ class Prompting(Objective):
 class Prompted(ClassifierPredictor):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__(classifier)
-        batcher = LengthBatcher(classifier.device)
 
         def compute(batch: list[Rows]) -> list[Logits]:
             return list(classifier.heads["verbalizer"](classifier, batch).cpu().numpy())
 
-        self._answers: Batched[bytes, Logits] = Batched(
-            lambda keys: batcher.map(compute, [unpack(key) for key in keys]), 100_000, is_victim=True
-        )
+        self._answers = batched_by_length(compute, classifier.device, 100_000, is_victim=True)
 
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
         return np.array(self._answers([text.tokens.pack() for text in self.classifier.tokenizer.encode(texts)]))
