@@ -59,6 +59,16 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(task):
     assert all(torch.equal(first[name], second[name]) for name in first)
 
 
+@pytest.mark.parametrize(("mixed", "expected"), [(None, torch.float32), (True, torch.bfloat16)])
+def test_mixed_precision_is_for_the_products_of_training_alone(task, mixed, expected):
+    trainer = replace(task, settings=TrainSettings(epochs=1, mixed_precision=mixed)).trainer()
+    seen = set()
+    head = trainer.classifier.model.classifier
+    head.register_forward_hook(lambda layer, _, output: seen.add((layer.training, output.dtype)))
+    trainer.fit(EXAMPLES, EXAMPLES, "Training", CheckpointFile(Path("a")))
+    assert seen == {(True, expected), (False, torch.float32)} and head.weight.dtype == torch.float32
+
+
 def test_training_stops_when_validation_does_not_improve(task):
     settings = TrainSettings(epochs=9, patience=2, batch_size=16, learning_rate=1e-12)
     replace(task, settings=settings).run(Path("model"), CheckpointFile(Path("a")))

@@ -74,6 +74,8 @@ class TrainSettings(Parameters):
     """Clip the gradient's norm to 1, or each of its values to [-1, 1]."""
     patience: int = Field(default=2, ge=1)
     """Stop after this many epochs without a better validation accuracy."""
+    mixed_precision: bool | None = None
+    """Train with 16-bit products; by default only on CUDA. Slow on a CPU without bfloat16. Attacks use float32."""
 
 
 class RunSettings(Parameters):

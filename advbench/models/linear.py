@@ -75,7 +75,7 @@ class _Product(torch.autograd.Function):
 
 class _OnednnLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        if not _suits_onednn(self.weight):
+        if torch.is_autocast_enabled("cpu") or not _suits_onednn(self.weight):
             return super().forward(input)
         rows: Tensor = _Product.apply(input.reshape(-1, self.in_features), self.weight, self.bias)
         return rows.view(*input.shape[:-1], self.out_features)

@@ -30,6 +30,13 @@ _VALIDATION_CHUNK = 2048
 _STEPS_PER_TRIM = 10
 
 
+def _cpu_lacks_bfloat16() -> bool:
+    """False where torch is too old to say."""
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    known = [has for name, has in capabilities.items() if "bf16" in name]
+    return bool(known) and not any(known)
+
+
 class Trainer:
     """Fine-tunes a classifier in place, and leaves it with the weights of its best epoch.
 
@@ -64,8 +71,11 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         on_cuda = classifier.device.type == "cuda"
         half = torch.float16 if on_cuda and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
-        self._autocast = torch.autocast(classifier.device.type, dtype=half, enabled=on_cuda)
-        self._scaler = torch.GradScaler(enabled=half == torch.float16)
+        is_mixed = on_cuda if settings.mixed_precision is None else settings.mixed_precision
+        if is_mixed and not on_cuda and _cpu_lacks_bfloat16():
+            log.warning("This CPU has no bfloat16, so training is far faster with --set mixed_precision=false.")
+        self._autocast = torch.autocast(classifier.device.type, dtype=half, enabled=is_mixed)
+        self._scaler = torch.GradScaler(enabled=is_mixed and half == torch.float16)
 
     def fit(
         self,
