@@ -1,12 +1,15 @@
 """advbench beside TextAttack's own loop and transformers' Trainer, on CPUs. docs/speed.md explains the sides."""
 
 import multiprocessing
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Annotated, Any
 
 import torch
@@ -29,7 +32,7 @@ from speed_sides import MAX_LENGTH, Case, Measured, measure
 ATTACKS = (*STANDARD_ATTACKS, "pwws")
 SST2_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MODELS = Path(__file__).parents[1] / ".bench_cache"
-PARTS = ("attacks", "stock", "training", "scaling")
+PARTS = ("attacks", "stock", "training", "scaling", "import")
 
 
 def apart(function: Callable[..., Any], *arguments: object) -> Any:
@@ -90,10 +93,22 @@ def compare(title: str, peer: Any, compared: Case, rate: float) -> None:
     )
 
 
+def compare_training(task: TrainingTask, seeds: int) -> None:
+    print(f"\nTraining MiniLM on {len(task.train)} sentences")
+    sides = speed_training.by_advbench, speed_training.by_transformers
+    runs = [[apart(train, replace(task, seed=seed)) for train in sides] for seed in range(seeds)]
+    for train, own in zip(sides, zip(*runs, strict=True), strict=True):
+        times, accuracies = zip(*own, strict=True)
+        spread = f" ± {stdev(accuracies):.1f}" if seeds > 1 else ""
+        each = ", ".join(f"{accuracy:.1f}" for accuracy in accuracies)
+        print(f"  {train.__name__}: {fmean(times):.1f} s, accuracy {fmean(accuracies):.1f}{spread} ({each})")
+
+
 def main(
     data_dir: Path | None = None,
     sst2_examples: int = 16,
     ag_news_examples: int = 3,
+    training_seeds: int = 5,
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
 ) -> None:
     parts = only or PARTS
@@ -111,15 +126,18 @@ def main(
 
     task = training_task(data("sst2"), "minilm", 2400, 32)
     if "training" in parts:
-        print(f"\nTraining MiniLM on {len(task.train)} sentences")
-        for train in (speed_training.by_advbench, speed_training.by_transformers):
-            print("  {}: {:.1f} s, validation accuracy {:.1f}".format(train.__name__, *apart(train, task)), flush=True)
+        compare_training(task, training_seeds)
     if "scaling" in parts:
         print("\nDeepWordBug on MiniLM")
         for size in (80, 800):
             scaled = replace(case(data("sst2"), "none", size), model=trained(task), attacks=("deepwordbug",))
             run = apart(measure, "advbench", scaled)
             print(f"  {size} examples: {seconds(run):.1f} s, {queries(run)} queries, {run.peak_gb:.2f} GB", flush=True)
+    if "import" in parts:
+        print("\nImports", flush=True)
+        for flags in ([], ["--eager"]) * 3:
+            # Not by `apart`, whose process starts with this file's imports.
+            subprocess.run([sys.executable, Path(__file__).with_name("speed_import.py"), *flags], check=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -124,3 +126,17 @@ def test_a_flip_is_seen_even_if_another_candidate_scores_higher():
 
     _, found = attempts("deepwordbug", ThreeClasses(), [Example("one", ("good",), 0)])
     assert len(found["one"].texts[0]) == 3
+
+
+def test_textattack_gets_its_seldom_used_libraries_at_first_use():
+    program = """
+import sys
+from advbench_attacks import import_textattack
+textattack = import_textattack()
+assert not {"bert_score", "matplotlib", "jieba", "pinyin"} & set(sys.modules)
+stand_in = sys.modules[textattack.transformations.ChineseHomophoneCharacterSwap.__module__].pinyin
+assert stand_in.get("\\u4f60", format="strip") == "ni"
+import pinyin
+assert pinyin.__file__ and pinyin.get is stand_in.get
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -13,7 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
+from advbench.bridge.deferring import deferring
 from advbench.bridge.stopwords import STOPWORDS
+
+# TextAttack imports these at once, though each serves one part that few recipes have. bert_score brings matplotlib,
+# which would list every font again each time, since TextAttack moves its cache.
+_SELDOM_USED = ("bert_score", "jieba", "language_tool_python", "OpenHowNet", "pinyin")
 
 
 @cache
@@ -47,6 +52,7 @@ def _import_quietly() -> None:
         mock.patch.dict(os.environ, TA_CACHE_DIR=str(scratch)),
         mock.patch("logging.config.dictConfig"),
         warnings.catch_warnings(action="ignore"),
+        deferring(_SELDOM_USED),
     ):
         importlib.import_module("textattack")
     vars(sys.modules["textattack.shared.utils.install"])["TEXTATTACK_CACHE_DIR"] = real_cache
