@@ -35,17 +35,18 @@ def run(
     set: Mapping[str, object] | None = None,
     preset: str | None = None,
     config: _Path | None = None,
+    part: str | Sequence[str] | None = None,
     out: _Path | None = None,
     workers: int | None = None,
     address: str | None = None,
 ) -> list[Cell]:
     """`advbench run`, with an argument for each flag. Progress shows when the `advbench` logger is at INFO."""
     flags = dict(locals())
-    from advbench.pipeline.benchmark import run_plan
+    from advbench.pipeline.benchmark import run_plans
     from advbench.pipeline.plan import make_plan
-    from advbench.pipeline.request import make_request
+    from advbench.pipeline.request import make_requests
 
-    return run_plan(make_plan(make_request(flags)))
+    return run_plans([make_plan(request) for request in make_requests(flags)])
 
 
 def train(

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import advbench
-from advbench.pipeline.request import make_request
+from advbench.pipeline.request import make_request, make_requests
 from advbench.results.store import locked
 from advbench.results.tracking import import_mlflow, tracking_uri
 from support import PROGRAM, ROOT, as_flags, cell_of, changed, outcomes, wait_for, write_csv
@@ -167,10 +167,12 @@ def test_every_config_makes_a_plan(path, tiny, reviews):
     from advbench.data.catalog import CATALOG
     from advbench.pipeline.plan import make_plan
 
-    assert set(make_request({"config": path}).options.dataset) <= set(CATALOG)
-    attack = [name.replace("advglue", "pwws") for name in make_request({"config": path}).options.attack]
-    plan = make_plan(make_request({"config": path, "model": tiny.folder, "dataset": reviews, "attack": attack}))
-    assert len({row.name for row in plan.rows}) >= 2 and plan.attacks
+    for request in make_requests({"config": path}):
+        assert set(request.options.dataset) <= set(CATALOG)
+        attack = [name.replace("advglue", "pwws") for name in request.options.attack]
+        flags = {"config": path, "part": request.part, "model": tiny.folder, "dataset": reviews, "attack": attack}
+        plan = make_plan(*make_requests(flags))
+        assert len({row.name for row in plan.rows}) >= 2 and plan.attacks
 
 
 def test_mlflow_gets_a_child_for_each_cell_once(stored, small):

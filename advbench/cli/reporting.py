@@ -101,10 +101,9 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
 
 
 def _cells(folder: Path) -> "list[Cell]":
-    from advbench.results.folder import read_folder
-    from advbench.results.summary import summarize
+    from advbench.results.summary import summarize_folder
 
-    cells = summarize(read_folder(folder))
+    cells = summarize_folder(folder)
     if not cells:
         raise InputError(f"'{folder}' has no finished cell. Run the command that wrote it again.")
     return cells

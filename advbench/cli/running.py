@@ -28,6 +28,7 @@ def run(
     settings: flag.Settings = None,
     preset: flag.Preset = None,
     config: flag.Config = None,
+    part: Annotated[str | None, Option(metavar="A,B", help="Run only these of the config's `parts`.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The result folder. Default: advbench-results.")] = None,
     workers: flag.Workers = None,
     address: flag.Address = None,

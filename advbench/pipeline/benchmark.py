@@ -1,5 +1,7 @@
 """The main job."""
 
+from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 from advbench.core.files import write_json
@@ -16,38 +18,57 @@ from advbench.results.summary import summarize
 SUMMARY_FILE = "cells.json"
 
 
-def run_plan(plan: Plan) -> list[Cell]:
-    out = plan.options.out.expanduser().absolute()
-    store, models = Store(out), out / MODELS
-    is_needed = has_work(plan, store)
-    if is_needed:
-        prepare(plan, models)
+def run_plans(plans: Sequence[Plan]) -> list[Cell]:
+    """The parts of one config. Each has a result folder inside --out, and they share its trained models."""
+    out = plans[0].options.out.expanduser().absolute()
+    whole = Store(out)
+    stores = [Store(out / plan.part) if plan.part else whole for plan in plans]
+    unfinished = [has_work(plan, store) for plan, store in zip(plans, stores, strict=True)]
+    for plan in compress(plans, unfinished):
+        check(plan)
+    whole.mark()
+    return [
+        cell
+        for plan, store, is_unfinished in zip(plans, stores, unfinished, strict=True)
+        for cell in _run(plan, store, out, is_unfinished)
+    ]
+
+
+def _run(plan: Plan, store: Store, out: Path, is_unfinished: bool) -> list[Cell]:
+    models = out / MODELS
+    if is_unfinished:
+        announce(plan, models)
     with store.writing():
-        if is_needed:
+        if is_unfinished:
             with open_executor(plan.options, plan.settings, plan.plugin_modules) as executor:
                 rows = Grid(plan, store, models, executor).fill()
         else:
             rows = Grid(plan, store, models, LocalExecutor()).fill()
-        write_json(out / SUMMARY_FILE, [cell.as_dict() for cell in summarize(read_folder(out))])
-        cells = summarize(rows)
+        stored = summarize(read_folder(store.folder), plan.part)
+        write_json(store.folder / SUMMARY_FILE, [cell.as_dict() for cell in stored])
+        cells = summarize(rows, plan.part)
         if plan.settings.mlflow:
-            _track(out, cells, rows)
+            _track(f"{out.name}/{plan.part}" if plan.part else out.name, store.folder, cells, rows)
     return cells
 
 
-def prepare(plan: Plan, models: Path) -> None:
-    """These import torch and TextAttack, which a run that finds all its results stored never pays for."""
+def check(plan: Plan) -> None:
+    """This imports torch and TextAttack, which a run that finds all its results stored never pays for."""
     if plan.options.address:
         from advbench.distributed.cluster import require_answer
 
         require_answer(plan.options.address)
-    from advbench.pipeline.briefing import brief
     from advbench.pipeline.checks import check_plan
 
     check_plan(plan)
+
+
+def announce(plan: Plan, models: Path) -> None:
+    from advbench.pipeline.briefing import brief
+
     brief(plan, models)
 
 
-def _track(out: Path, cells: list[Cell], rows: list[StoredRow]) -> None:
+def _track(name: str, folder: Path, cells: list[Cell], rows: list[StoredRow]) -> None:
     with tracking.tolerating_failure():
-        tracking.Tracker(out.name, str(read_marker(out).get("id", out.name))).log_cells(cells, rows)
+        tracking.Tracker(name, str(read_marker(folder).get("id", name))).log_cells(cells, rows)

@@ -27,6 +27,8 @@ _REACHING_A_STAGE = 0.05
 def brief(plan: Plan, models: Path) -> None:
     device = None if plan.options.address else choose_device(plan.settings.device)
     first = plan.rows[0]
+    if plan.part:
+        log.info("Part: %s", plan.part)
     log.info("Model: %s, %s", first.model.name, "as it is" if first.model.is_finished else "to be fine-tuned")
     operations = 0.0
     for material in {id(row.material): row.material for row in plan.rows}.values():

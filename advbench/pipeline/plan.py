@@ -45,6 +45,7 @@ class Plan:
     rows: list[Row]
     attacks: dict[str, PlannedAttack]
     suite: tuple[str, Suite] | None
+    part: str | None
 
     @property
     def plugin_modules(self) -> list[str]:
@@ -109,7 +110,7 @@ def make_plan(request: Request, purpose: Purpose = "run") -> Plan:
                         settings.checkpoint_seconds,
                     )
                 rows.append(Row(label, defense, material, seed, model, training, max_length, settings.device))
-    return Plan(options, settings, rows, planned, suite)
+    return Plan(options, settings, rows, planned, suite, request.part)
 
 
 def _suite(attacks: dict[str, BaseAttack], settings: RunSettings) -> tuple[str, Suite] | None:

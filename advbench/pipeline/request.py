@@ -1,5 +1,6 @@
 """What the user asked for: a preset, under a config file, under flags."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -14,6 +15,7 @@ from advbench.core.parameters import Parameters
 from advbench.core.settings import split_commas
 from advbench.data.catalog import DEFAULT_DATASET
 from advbench.data.formats import decode, read_bytes
+from advbench.results.folder import MODELS, RECORDS, SUPERSEDED
 
 CONFIG_FORMAT = 1
 DEFAULT_PRESET = "quick"
@@ -53,6 +55,10 @@ class Options(Parameters):
     train_by_dataset: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
+class _Parts(Parameters):
+    part: _Names
+
+
 @dataclass(frozen=True)
 class Override:
     key: str
@@ -66,6 +72,7 @@ class Request:
     overrides: tuple[Override, ...]
     """In rising order of precedence."""
     preset: str
+    part: str | None = None
 
 
 def preset_summaries() -> dict[str, str]:
@@ -74,27 +81,45 @@ def preset_summaries() -> dict[str, str]:
     return {path.stem: path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ") for path in paths}
 
 
-def make_request(flags: Mapping[str, Any]) -> Request:
-    """`flags` may also hold `preset`, `config` and `set`. None stands for a flag that was not given."""
+def make_requests(flags: Mapping[str, Any]) -> list[Request]:
+    """One for each part of the config, or for those that `part` names. A config without parts is one request."""
     given = {name: value for name, value in flags.items() if value is not None}
     config = read_config(Path(given.pop("config"))) if "config" in given else {}
-    configured_preset = config.pop("preset", DEFAULT_PRESET)
-    preset = str(given.pop("preset", configured_preset))
+    parts = config.pop("parts", {})
+    if not parts:
+        if "part" in given:
+            raise InputError("--part needs a --config that has `parts`. Leave it out.")
+        return [_layered([config], given)]
+    wanted = _Parts.parse({"part": given.pop("part", list(parts))}, "").part
+    for name in wanted:
+        if name not in parts:
+            raise unknown_name("part", name, parts)
+    return [_layered([config, part], given, name) for name, part in parts.items() if name in wanted]
+
+
+def make_request(flags: Mapping[str, Any]) -> Request:
+    """`flags` may also hold `preset`, `config` and `set`. None stands for a flag that was not given."""
+    request = make_requests(flags)[0]
+    if request.part:
+        raise InputError(f"{flags['config']} has `parts`, which only `advbench run` takes. Give a config without.")
+    return request
+
+
+def _layered(configs: list[dict[str, Any]], flags: dict[str, Any], part: str | None = None) -> Request:
+    preset = str(next((layer["preset"] for layer in (flags, *configs[::-1]) if "preset" in layer), DEFAULT_PRESET))
     if preset not in preset_summaries():
         raise unknown_name("preset", preset, preset_summaries())
-    layers: dict[Origin, dict[str, Any]] = {
-        "preset": read_config(_PRESETS / f"{preset}.yaml"),
-        "config": config,
-        "flag": given,
-    }
+    layers: list[tuple[Origin, dict[str, Any]]] = [("preset", read_config(_PRESETS / f"{preset}.yaml"))]
+    layers += [("config", config) for config in configs]
+    layers.append(("flag", flags))
     options: dict[str, Any] = {}
     overrides = []
-    for origin, layer in layers.items():
-        overrides += [Override(key, value, origin) for key, value in _flattened(layer.pop("set", None) or {}).items()]
-        options |= layer
+    for origin, layer in layers:
+        overrides += [Override(key, value, origin) for key, value in _flattened(layer.get("set") or {}).items()]
+        options |= {key: value for key, value in layer.items() if key not in ("preset", "set")}
     if isinstance(options.get("model"), PathLike):
         options["model"] = fspath(options["model"])
-    return Request(Options.parse(options, ""), tuple(overrides), preset)
+    return Request(Options.parse(options, ""), tuple(overrides), preset, part)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -104,16 +129,38 @@ def read_config(path: Path) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, row {mark.line + 1}" if mark else path
         raise InputError(f"{place} is not YAML ({getattr(error, 'problem', describe(error))}). Mend it.") from None
-    if not isinstance(config, dict) or not isinstance(config.get("set") or {}, dict):
-        raise InputError(f"{path} is no config. Write lines such as `defense: ddm` and `set: {{b_m: 0.3}}`.")
-    if (version := config.pop("format", CONFIG_FORMAT)) not in (CONFIG_FORMAT, str(CONFIG_FORMAT)):
+    version = config.pop("format", CONFIG_FORMAT) if isinstance(config, dict) else CONFIG_FORMAT
+    if version not in (CONFIG_FORMAT, str(CONFIG_FORMAT)):
         raise InputError(f"{path} has format {version}; this advbench reads {CONFIG_FORMAT}. Upgrade it.")
-    config = {str(key).replace("-", "_"): value for key, value in config.items() if value is not None}
-    known = [*Options.model_fields, "preset", "set"]
-    for key in config:
-        if key not in known:
-            raise InputError(f"{path}: {unknown_name('key', key, known)} Settings go under `set`.")
+    keys = {*Options.model_fields, "preset", "set"}
+    config = _checked(config, str(path), keys | {"parts"})
+    if "parts" in config:
+        if not isinstance(config["parts"], dict):
+            raise InputError(f"{path}: `parts` needs names. Write `parts: {{small: {{model: minilm}}}}`.")
+        config["parts"] = {
+            _part_name(name, path): _checked({} if part is None else part, f"{path}, part '{name}'", keys - {"out"})
+            for name, part in config["parts"].items()
+        }
     return config
+
+
+def _checked(config: object, place: str, known: set[str]) -> dict[str, Any]:
+    if not isinstance(config, dict) or not isinstance(config.get("set") or {}, dict):
+        raise InputError(f"{place} is no config. Write lines such as `defense: ddm` and `set: {{b_m: 0.3}}`.")
+    values = {str(key).replace("-", "_"): value for key, value in config.items() if value is not None}
+    for key in values:
+        if key not in known:
+            raise InputError(f"{place}: {unknown_name('key', key, sorted(known))} Settings go under `set`.")
+    return values
+
+
+def _part_name(name: object, path: Path) -> str:
+    """It names a folder inside the result folder."""
+    taken = (MODELS, RECORDS, SUPERSEDED)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", str(name)) or name in taken:
+        rule = f"Use small letters, digits, - and _, and none of {', '.join(taken)}."
+        raise InputError(f"{path}: '{name}' cannot name a part. {rule}")
+    return str(name)
 
 
 def _flattened(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from advbench.core.progress import log
 from advbench.evaluation.tasks import ProfileTask
 from advbench.models import shipped
 from advbench.models.source import find_model
-from advbench.pipeline.benchmark import prepare
+from advbench.pipeline.benchmark import announce, check
 from advbench.pipeline.executor import open_executor
 from advbench.pipeline.plan import Plan
 from advbench.pipeline.row import Row
@@ -43,7 +43,8 @@ def ship(plan: Plan) -> Path:
         raise InputError(f"'{out}' is not empty. Give --out a new folder, or remove this one.")
     # Beside the model, so that an interrupted training resumes and the folder appears whole.
     work = out.with_name(f".{out.name}.training")
-    prepare(plan, work)
+    check(plan)
+    announce(plan, work)
     with locked(work):
         with open_executor(plan.options, plan.settings, plan.plugin_modules) as executor:
             trained = ensure_trained(row.training, work, executor)

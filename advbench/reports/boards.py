@@ -53,6 +53,7 @@ class Board:
     protocols: dict[str, Any] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     apart_because: str | None = None
+    part: str | None = None
 
     @property
     def columns(self) -> list[Column]:
@@ -82,7 +83,8 @@ class Board:
         sizes = {f"{cell.n} examples" for cell in cells if cell.mode != "fixed"}
         resources = sorted({part for cell in cells if cell.mode != "both" for part in [cell.resources] if part})
         suites = {suite for cell in cells if (suite := cell.protocol["attack"].get("suite"))}
-        return ", ".join([self.dataset, self.model, *sizes, *(f"{name} resources" for name in resources), *suites])
+        facts = [self.dataset, self.model, *sizes, *(f"{name} resources" for name in resources), *suites]
+        return (f"{self.part}: " if self.part else "") + ", ".join(facts)
 
 
 def make_boards(folders: Iterable[Sequence[Cell]]) -> list[Board]:
@@ -110,7 +112,7 @@ def _rows(folders: Iterable[Sequence[Cell]]) -> list[list[Cell]]:
     rows = defaultdict(list)
     for number, cells in enumerate(folders):
         for cell in cells:
-            rows[number, cell.dataset, cell.model, cell.defense, cell.seed].append(cell)
+            rows[number, cell.part, cell.dataset, cell.model, cell.defense, cell.seed].append(cell)
     return list(rows.values())
 
 
@@ -119,7 +121,7 @@ def _board_for(row: Sequence[Cell], boards: list[Board]) -> Board:
     protocols = {cell.attack: (cell.protocol["name"], cell.protocol["attack"]) for cell in row if cell.mode != "both"}
     reason = None
     for board in boards:
-        if (board.dataset, board.model) == (first.dataset, first.model):
+        if (board.part, board.dataset, board.model) == (first.part, first.dataset, first.model):
             differing = [
                 name for name, protocol in protocols.items() if board.protocols.get(name, protocol) != protocol
             ]
@@ -128,7 +130,7 @@ def _board_for(row: Sequence[Cell], boards: list[Board]) -> Board:
                 return board
             is_same_sample = board.sample == first.protocol["sample"]
             reason = f"another protocol for {', '.join(differing)}" if is_same_sample else "another sample"
-    boards.append(Board(first.dataset, first.model, first.protocol["sample"], protocols, apart_because=reason))
+    boards.append(Board(first.dataset, first.model, first.protocol["sample"], protocols, [], reason, first.part))
     return boards[-1]
 
 

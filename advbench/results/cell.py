@@ -55,6 +55,7 @@ class Cell:
     stages: list[dict[str, Any]] | None
     counters: dict[str, int]
     records: list[Record] = field(repr=False, compare=False)
+    part: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints: everything but the records."""

@@ -30,6 +30,10 @@ def read_folder(folder: Path) -> list[StoredRow]:
     return [read_row(path.parent) for path in sorted((folder / RECORDS).glob(f"*/{ROW_FILE}"))]
 
 
+def part_folders(folder: Path) -> list[Path]:
+    return sorted(marker.parent for marker in folder.glob(f"*/{MARKER}"))
+
+
 def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
     values = read_json(folder / ROW_FILE)
     profile = values["profile"] and Profile.from_json(values["profile"])

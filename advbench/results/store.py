@@ -61,6 +61,12 @@ class Store:
         elif any((folder / name).exists() for name in (RECORDS, SUPERSEDED, MODELS)):
             raise InputError(f"'{folder}' has a folder that is not advbench's. Give --out a new or empty folder.")
 
+    def mark(self) -> None:
+        """Make it a result folder, even if only its parts will hold records."""
+        if not (self.folder / MARKER).exists():
+            with self.writing():
+                pass
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         with locked(self.folder):

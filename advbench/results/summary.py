@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from advbench.core.progress import log
 from advbench.core.registry import CONTROL, STANDARD_ATTACKS, WORST_CASE
 from advbench.results import findings
 from advbench.results.cell import Cell, measure
+from advbench.results.folder import part_folders, read_folder
 from advbench.results.stored import StoredRow
 from advbench.results.worst_case import worst_case
 
@@ -18,14 +20,20 @@ def attack_order(attack: str) -> tuple[bool, int, str]:
     return attack == WORST_CASE, standard, attack
 
 
-def summarize(rows: Sequence[StoredRow]) -> list[Cell]:
+def summarize(rows: Sequence[StoredRow], part: str | None = None) -> list[Cell]:
     measured = [(row, cells) for row in rows if (cells := _measure_row(row))]
     controls = {_comparison(row): cells[0].cla for row, cells in measured if row.info.defense == CONTROL}
     summary = []
     for row, cells in measured:
         shared = list(findings.of_row(row, controls.get(_comparison(row))))
-        summary += [replace(cell, findings=[*findings.of_cell(cell, cells), *shared]) for cell in cells]
+        summary += [replace(cell, part=part, findings=[*findings.of_cell(cell, cells), *shared]) for cell in cells]
     return sorted(summary, key=_order)
+
+
+def summarize_folder(folder: Path) -> list[Cell]:
+    """Its own cells, and those of its parts."""
+    own = summarize(read_folder(folder))
+    return own + [cell for part in part_folders(folder) for cell in summarize(read_folder(part), part.name)]
 
 
 def _measure_row(row: StoredRow) -> list[Cell]:

@@ -22,7 +22,7 @@ from advbench.core.identity import derive_seed
 from advbench.core.progress import log
 from advbench.core.space import Range
 from advbench.distributed.cluster import Cluster, connect
-from advbench.pipeline.benchmark import prepare
+from advbench.pipeline.benchmark import announce, check
 from advbench.results.folder import MODELS, read_json
 from advbench.results.store import locked
 from advbench_tuning.outcome import Outcome, TrialResult, track, write_outcome
@@ -90,7 +90,8 @@ def search(study: Study) -> Outcome:
     with locked(study.folder):
         journal = _Journal(study, study.key(plan), size, settings.mlflow)
         log.info("For each trial:")
-        prepare(plan, study.folder / MODELS)
+        check(plan)
+        announce(plan, study.folder / MODELS)
         with connect(options.address, workers, settings, plan.plugin_modules) as cluster:
             for_trial = replace(cluster, workers=study.trial_workers)
             control, floor = None, study.min_cla

@@ -1,0 +1,27 @@
+# Does the DDM paper reproduce? Sized for 2 cores. docs/reproduction.md has what came out.
+format: 1
+dataset: sst2
+attack: all
+examples: 100
+seed: 0
+out: results/ddm-study
+set:
+  # For a CPU without bfloat16, add --set mixed_precision=false.
+  mixed_precision: true
+parts:
+  # Table 3 and Figure 11.
+  bert:
+    preset: paper
+    defense: [ddm, ddm-probabilistic, mi4d]
+    set: {epochs: 1, warmup: 0.1}
+  # Tables 5 and 6.
+  detectors:
+    defense: ddm
+    set:
+      detector: [fgws, wdr, mlmd, ensemble]
+      modes: transfer
+  # Figure 6.
+  budget:
+    defense: ddm
+    set:
+      b_m: [0.1, 0.2, 0.3, 0.4, 0.5]
