@@ -1,0 +1,96 @@
+"""benchmarks/results/NAME/cells.json: figures and protocol, and no text of a data set."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from advbench.core.errors import InputError
+from advbench.core.files import replacing
+from advbench.core.registry import CONTROL
+from advbench.results.cell import Cell
+
+FORMAT = 1
+RESULTS = Path(__file__).parents[1] / "results"
+
+Published = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Row:
+    part: str
+    defense: str
+    cells: dict[tuple[str, str], Published]
+    """By attack and mode."""
+
+    @property
+    def shared(self) -> Published:
+        """Any cell, for the figures that are the whole row's."""
+        return next(iter(self.cells.values()))
+
+
+def as_published(cell: Cell, machine: str) -> Published:
+    """A finding's evidence may quote a text, so only its code is kept. The accuracies serve paired tests."""
+    values = cell.as_dict() | {
+        "findings": [finding.code for finding in cell.findings],
+        "machine": machine,
+        "accuracies": [_short(record.accuracy) for record in cell.records],
+        "clean_accuracies": [_short(record.clean_accuracy) for record in cell.records if cell.mode == "both"],
+    }
+    return dict(json.loads(json.dumps(values)))
+
+
+def _short(share: float) -> float:
+    return int(share) if share in (0, 1) else round(share, 4)
+
+
+def read_cells(path: Path) -> list[Published]:
+    if not path.exists():
+        return []
+    content = json.loads(path.read_bytes())
+    if content["format"] != FORMAT:
+        raise InputError(f"{path} has format {content['format']}; this reads {FORMAT}. Update your checkout.")
+    return list(content["cells"])
+
+
+def write_cells(path: Path, cells: Sequence[Published]) -> None:
+    """A line for each cell, so that a change shows which cells it touches."""
+    lines = ",\n".join(json.dumps(cell, separators=(",", ":")) for cell in cells)
+    with replacing(path) as scratch:
+        scratch.write_text(f'{{"format": {FORMAT}, "cells": [\n{lines}\n]}}\n', encoding="utf-8")
+
+
+def merged(old: Sequence[Published], new: Sequence[Published]) -> list[Published]:
+    """A new row replaces its namesake. It must be comparable with the rows that stay."""
+    replaced = {_row_key(cell) for cell in new}
+    kept = [cell for cell in old if _row_key(cell) not in replaced]
+    protocols = {_column_key(cell): _protocol(cell) for cell in kept}
+    for cell in new:
+        if protocols.get(_column_key(cell), _protocol(cell)) != _protocol(cell):
+            raise InputError(
+                f"'{cell['defense']}' has another model, data, sample or protocol for {cell['attack']} than the rest "
+                f"of '{cell['part']}'. Run the study's config unchanged, or measure the whole part again."
+            )
+    return sorted([*kept, *new], key=lambda cell: (cell["part"], cell["defense"] != CONTROL, cell["defense"]))
+
+
+def _row_key(cell: Published) -> tuple[str, str]:
+    return cell["part"], cell["defense"]
+
+
+def _column_key(cell: Published) -> tuple[str, str]:
+    return cell["part"], cell["attack"]
+
+
+def _protocol(cell: Published) -> tuple[object, ...]:
+    return cell["model"], cell["data"], cell["seed"], cell["protocol"]
+
+
+def rows_of(study: str, part: str) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for cell in read_cells(RESULTS / study / "cells.json"):
+        if cell["part"] == part:
+            row = rows.setdefault(cell["defense"], Row(part, cell["defense"], {}))
+            row.cells[cell["attack"], cell["mode"]] = cell
+    return rows

@@ -1,0 +1,86 @@
+"""Our cells beside the SST-2 figures of Yang et al. (2025), "Defensive Dual Masking for Robust Adversarial Defense"."""
+
+from statistics import fmean
+
+from advbench.core.registry import CONTROL, STANDARD_ATTACKS
+from studies.cells import rows_of
+from studies.layout import ATTACK_TITLES, Lines, caas, p_value, with_mean
+
+_TITLES = {CONTROL: "none", "ddm": "DDM", "ddm-probabilistic": "DDM, probabilistic", "mi4d": "MI4D"}
+# Table 3: CLA, and CAA under each standard attack.
+_PAPER = {
+    CONTROL: (91.6, (4.6, 5.1, 15.3, 27.1)),
+    "ddm": (91.9, (63.3, 70.3, 71.3, 71.5)),
+    "mi4d": (92.0, (44.1, 42.7, 54.7, 67.0)),
+}
+# Section 5.3 gives only the mean.
+_PAPER_PROBABILISTIC = 71.4
+# Tables 5 and 6, for each standard attack. The ensemble's FPR is not given, and its CAA only as a plot.
+_PAPER_DETECTORS = {
+    "FGWS": {
+        "recall": (69.1, 76.7, 77.8, 78.1),
+        "fpr": (8.9, 12.9, 6.5, 9.7),
+        "weighted_f1": (87.2, 87.6, 90.6, 89.0),
+        "caa": (63.3, 70.3, 71.3, 71.5),
+    },
+    "WDR": {
+        "recall": (71.9, 77.1, 71.5, 77.4),
+        "fpr": (8.2, 12.9, 8.0, 9.9),
+        "weighted_f1": (88.3, 87.7, 88.3, 88.9),
+        "caa": (66.7, 71.5, 65.5, 70.7),
+    },
+    "MLMD": {
+        "recall": (73.1, 79.8, 79.3, 74.8),
+        "fpr": (8.0, 12.5, 6.2, 10.3),
+        "weighted_f1": (88.7, 88.2, 91.2, 88.1),
+        "caa": (67.0, 73.1, 73.5, 68.5),
+    },
+    "Ensemble": {"recall": (74.0, 80.1, 79.3, 78.9), "weighted_f1": (88.9, 88.2, 91.2, 89.5)},
+}
+_QUALITY = {"recall": "Recall", "fpr": "FPR", "weighted_f1": "Weighted F1"}
+
+
+def main_table() -> Lines:
+    rows = rows_of("ddm", "bert")
+    lines = [["<Defense", "<Figures", "CLA", *ATTACK_TITLES.values(), "Mean", "p against none"]]
+    for name, title in _TITLES.items():
+        if name in _PAPER:
+            lines.append([title, "paper", f"{_PAPER[name][0]:.1f}", *with_mean(_PAPER[name][1], 1), ""])
+        else:
+            lines.append([title, "paper", *[""] * 5, f"{_PAPER_PROBABILISTIC:.1f}", ""])
+        row = rows[name]
+        for mode in ("direct",) if name == CONTROL else ("transfer", "direct"):
+            p = p_value(row, rows[CONTROL], [(attack, mode) for attack in STANDARD_ATTACKS]) if mode == "direct" else ""
+            lines.append(["", f"ours, {mode}", f"{row.shared['cla']:.0f}", *with_mean(caas(row, mode)), p])
+        if row.shared["randomized"]:
+            one_draw = [row.cells[attack, "direct"]["single_draw_caa"] for attack in STANDARD_ATTACKS]
+            lines.append(["", "ours, direct, one draw", "", *with_mean(one_draw), ""])
+    return lines
+
+
+def detector_table() -> Lines:
+    rows = rows_of("ddm", "detectors")
+    lines = [["<Detector", "<Figures", *_QUALITY.values(), "CAA", "CLA"]]
+    for title, paper in _PAPER_DETECTORS.items():
+        row = rows[f"ddm[detector={title.lower()}]"]
+        found = [row.cells[attack, "transfer"]["detection"] for attack in STANDARD_ATTACKS]
+        ours = [*(fmean(rates[key] for rates in found) for key in _QUALITY), fmean(caas(row, "transfer"))]
+        theirs = [f"{fmean(paper[key]):.1f}" if key in paper else "" for key in (*_QUALITY, "caa")]
+        lines.append([title, "paper", *theirs, ""])
+        lines.append(["", "ours", *(f"{value:.1f}" for value in ours), f"{row.shared['cla']:.0f}"])
+    return lines
+
+
+def budget_table() -> Lines:
+    rows = rows_of("ddm", "budget")
+    control = rows.pop(CONTROL)
+    every = [control, *rows.values()]
+    return [
+        ["<b_M", "none", *(f"{row.shared['parameters']['b_m']:.0%}" for row in rows.values())],
+        ["CLA", *(f"{row.shared['cla']:.0f}" for row in every)],
+        ["CAA, transfer", "", *(f"{fmean(caas(row, 'transfer')):.1f}" for row in rows.values())],
+        ["CAA, direct", *(f"{fmean(caas(row, 'direct')):.1f}" for row in every)],
+    ]
+
+
+TABLES = {"ddm": main_table, "ddm-detectors": detector_table, "ddm-budget": budget_table}

@@ -1,0 +1,16 @@
+"""Filling the places in the docs that are marked `<!-- table NAME -->`."""
+
+import re
+from pathlib import Path
+
+from studies import ddm, generat
+from studies.layout import markdown
+
+_ROOT = Path(__file__).parents[2]
+PAGES = [_ROOT / "README.md", *sorted(_ROOT.glob("docs/*.md"))]
+_TABLES = ddm.TABLES | generat.TABLES
+_PLACE = re.compile(r"<!-- table (\S+) -->\n.*?<!-- end -->", re.DOTALL)
+
+
+def with_tables(page: str) -> str:
+    return _PLACE.sub(lambda place: f"<!-- table {place[1]} -->\n{markdown(_TABLES[place[1]]())}\n<!-- end -->", page)

@@ -1,0 +1,44 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import advbench
+from advbench import InputError
+from publish import add_rows
+from studies.cells import read_cells
+from studies.pages import PAGES, with_tables
+
+
+@pytest.fixture
+def study(finished_run):
+    shutil.copytree(finished_run[0], "study/main")
+    Path("study/advbench.json").write_text('{"format": 1}')
+    return Path("study")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_docs_show_the_committed_cells(page):
+    text = page.read_text(encoding="utf-8")
+    assert with_tables(text) == text, "run benchmarks/publish.py"
+
+
+def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_run):
+    add_rows(Path("cells.json"), study, "a laptop", [])
+    content = Path("cells.json").read_text()
+    for cell, published in zip(finished_run[1], json.loads(content)["cells"], strict=True):
+        assert published["caa"] == cell.caa == 100 * sum(published["accuracies"]) / 16
+        assert not any(text in content for record in cell.records for text in (*record.original, *record.perturbed))
+
+
+def test_a_row_joins_only_rows_of_its_own_protocol(study, small):
+    path = Path("cells.json")
+    add_rows(path, study, "a laptop", ["none"])
+    add_rows(path, study, "a server", ["ddm"])
+    before = read_cells(path)
+    assert {(cell["defense"], cell["machine"]) for cell in before} == {("none", "a laptop"), ("ddm", "a server")}
+    advbench.run(**small | {"examples": 8}, defense="ddm", out=study / "main")
+    with pytest.raises(InputError, match="another model, data, sample or protocol"):
+        add_rows(path, study, "a server", ["ddm"])
+    assert read_cells(path) == before
