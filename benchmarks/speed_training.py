@@ -6,7 +6,6 @@ from pathlib import Path
 
 import transformers
 
-from advbench.core.allocator import reuse_freed_memory
 from advbench.models.classifier import Classifier
 from advbench.training.group import CheckpointFile
 from advbench.training.task import TrainingTask
@@ -14,7 +13,6 @@ from advbench.training.task import TrainingTask
 
 def by_advbench(task: TrainingTask) -> tuple[float, float]:
     """Seconds, and validation accuracy."""
-    reuse_freed_memory()
     trainer = task.trainer()
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()

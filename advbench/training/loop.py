@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from advbench.core.allocator import return_freed_memory
+from advbench.core.allocator import return_freed_memory, reuse_freed_memory
 from advbench.core.errors import InputError
 from advbench.core.identity import derive_seed
 from advbench.core.progress import log, progress_bar
@@ -85,6 +85,7 @@ class Trainer:
         checkpoints: Checkpoints,
         checkpoint_seconds: float = 60,
     ) -> History:
+        reuse_freed_memory()
         examples = self._resume(checkpoints)
         history, settings = self.history, self.settings
         lengths = [len(self.classifier.tokenizer.encode([example.texts])[0].tokens.ids) for example in train]
