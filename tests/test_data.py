@@ -53,6 +53,7 @@ def parquet():
 
 OBJECTS = [{"text": text, "label": int(label)} for text, label in ROWS]
 FILES = {
+    "fenced.csv": f"```csv\n{delimited(ROWS)}```\n".encode(),
     "plain.csv": delimited(ROWS).encode(),
     "semicolons.csv": delimited(ROWS, delimiter=";").encode("utf-8-sig"),
     "windows.csv": delimited(ROWS).encode("windows-1252"),

@@ -89,8 +89,9 @@ def table_under(header: Sequence[Any], rows: Iterable[NumberedRow], origin: str)
     for name in filter(None, names):
         if [plain_name(other) for other in names].count(plain_name(name)) > 1:
             raise InputError(f"{origin} has two columns named '{name}'. Rename one.")
-    # Files that were joined end to end repeat their header.
-    body = [(number, row) for number, row in rows if row != header and not all(map(is_blank, row))]
+    # Files that were joined end to end repeat their header, and one copied from Markdown ends in a fence.
+    skipped = [header, ["```"]] if len(header) > 1 else [header]
+    body = [(number, row) for number, row in rows if row not in skipped and not all(map(is_blank, row))]
     width = max(index for index, name in enumerate(names) if name) + 1
     for number, row in body:
         if len(row) > width and _filled(row[width:]):
