@@ -30,11 +30,13 @@ def advglue_table() -> Lines:
 
 def direct_table() -> Lines:
     rows = rows_of("generat", "direct")
-    lines = [["<Trained with", "CLA", "TextFooler", "DeepWordBug", "p against neither"]]
+    lines = [["<Trained with", "CLA", "TextFooler", "DeepWordBug", "p against neither", "The two by transfer"]]
     for title, (gaa, ptd, _) in _PAPER.items():
         row = rows[_name(gaa, ptd)]
         figures = [with_interval(row.cells[column], "caa", 0) for column in _DIRECT]
-        lines.append([title, f"{row.shared['cla']:.0f}", *figures, p_value(row, rows[_name(False, False)], _DIRECT)])
+        transfer = " and ".join(f"{row.cells[attack, 'transfer']['caa']:.0f}" for attack, _ in _DIRECT)
+        p = p_value(row, rows[_name(False, False)], _DIRECT)
+        lines.append([title, f"{row.shared['cla']:.0f}", *figures, p, transfer if p else ""])
     return lines
 
 
