@@ -48,7 +48,9 @@ def main_table() -> Lines:
             lines.append([title, "paper", f"{_PAPER[name][0]:.1f}", *with_mean(_PAPER[name][1], 1), ""])
         else:
             lines.append([title, "paper", *[""] * 5, f"{_PAPER_PROBABILISTIC:.1f}", ""])
-        row = rows[name]
+        if (row := rows.get(name)) is None:
+            lines.append(["", "ours: not measured", *[""] * 7])
+            continue
         for mode in ("direct",) if name == CONTROL else ("transfer", "direct"):
             p = p_value(row, rows[CONTROL], [(attack, mode) for attack in STANDARD_ATTACKS]) if mode == "direct" else ""
             lines.append(["", f"ours, {mode}", f"{row.shared['cla']:.0f}", *with_mean(caas(row, mode)), p])
