@@ -124,13 +124,13 @@ def main(
     if "stock" in parts:
         compare("sst2", "stock", replace(case(data("sst2"), "none", sst2_examples), attacks=("deepwordbug",)), rate)
 
-    task = training_task(data("sst2"), "minilm", 2400, 32)
+    task = cache(lambda: training_task(data("sst2"), "minilm", 2400, 32))
     if "training" in parts:
-        compare_training(task, training_seeds)
+        compare_training(task(), training_seeds)
     if "scaling" in parts:
         print("\nDeepWordBug on MiniLM")
         for size in (80, 800):
-            scaled = replace(case(data("sst2"), "none", size), model=trained(task), attacks=("deepwordbug",))
+            scaled = replace(case(data("sst2"), "none", size), model=trained(task()), attacks=("deepwordbug",))
             run = apart(measure, "advbench", scaled)
             print(f"  {size} examples: {seconds(run):.1f} s, {queries(run)} queries, {run.peak_gb:.2f} GB", flush=True)
     if "import" in parts:
