@@ -56,11 +56,14 @@ def test_a_mask_has_no_position_and_the_text_keeps_its_own(any_classifier):
     assert np.allclose(any_classifier.logits([masked]), logits.detach(), atol=1e-4)
 
 
-def test_onednn_gradients_are_torchs(monkeypatch):
+@pytest.mark.parametrize("is_intel", [False, True])
+def test_onednn_trains_on_other_processors_than_intels_and_gives_torchs_gradients(monkeypatch, is_intel):
     monkeypatch.setattr(linear, "_HAS_AVX512", True)
+    monkeypatch.setattr(linear, "_IS_INTEL", is_intel)
     layer, x = torch.nn.Linear(8, 5), torch.randn(3, 4, 8, requires_grad=True)
     expected = torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()])
     linear.speed_up_linear_layers(layer)
+    assert (type(layer) is torch.nn.Linear) == is_intel
     found = torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()])
     assert all(torch.allclose(a, b, atol=1e-4) for a, b in zip(found, expected, strict=True))
 

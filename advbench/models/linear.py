@@ -14,6 +14,9 @@ from torch.nn import functional
 
 _TYPICAL_ROWS = 1024
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# Older torch does not name the processor.
+_CAPABILITIES: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+_IS_INTEL = "Intel" in _CAPABILITIES.get("cpu_name", "")
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -82,6 +85,9 @@ class _OnednnLinear(nn.Linear):
 
 
 def speed_up_linear_layers(model: nn.Module) -> None:
+    """For weights that cannot be reordered once and for all. With those, MKL is the faster on Intel's processors."""
+    if _IS_INTEL:
+        return
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _OnednnLinear
