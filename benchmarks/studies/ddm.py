@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from advbench.core.registry import CONTROL, STANDARD_ATTACKS
-from studies.cells import rows_of
+from studies.cells import Row, rows_of
 from studies.layout import ATTACK_TITLES, Lines, caas, p_value, with_mean
 
 _TITLES = {CONTROL: "none", "ddm": "DDM", "ddm-probabilistic": "DDM, probabilistic", "mi4d": "MI4D"}
@@ -51,13 +51,23 @@ def main_table() -> Lines:
         if (row := rows.get(name)) is None:
             lines.append(["", "ours: not measured", *[""] * 7])
             continue
-        for mode in ("direct",) if name == CONTROL else ("transfer", "direct"):
-            p = p_value(row, rows[CONTROL], [(attack, mode) for attack in STANDARD_ATTACKS]) if mode == "direct" else ""
-            lines.append(["", f"ours, {mode}", f"{row.shared['cla']:.0f}", *with_mean(caas(row, mode)), p])
+        cla = f"{row.shared['cla']:.0f}"
+        if name != CONTROL:
+            lines.append(["", "ours, transfer", cla, *_figures(row, "transfer", "caa"), ""])
+        direct = [(attack, "direct") for attack in STANDARD_ATTACKS]
+        p = p_value(row, rows[CONTROL], direct) if row.cells.keys() >= set(direct) else ""
+        lines.append(["", "ours, direct", cla, *_figures(row, "direct", "caa"), p])
         if row.shared["randomized"]:
-            one_draw = [row.cells[attack, "direct"]["single_draw_caa"] for attack in STANDARD_ATTACKS]
-            lines.append(["", "ours, direct, one draw", "", *with_mean(one_draw), ""])
+            lines.append(["", "ours, direct, one draw", "", *_figures(row, "direct", "single_draw_caa"), ""])
     return lines
+
+
+def _figures(row: Row, mode: str, metric: str) -> list[str]:
+    """Under each attack, and their mean if none is missing."""
+    cells = [row.cells.get((attack, mode)) for attack in STANDARD_ATTACKS]
+    if all(cells):
+        return with_mean([cell[metric] for cell in cells if cell])
+    return [*(f"{cell[metric]:.0f}" if cell else "not measured" for cell in cells), ""]
 
 
 def detector_table() -> Lines:
