@@ -6,8 +6,10 @@ import pytest
 
 import advbench
 from advbench import InputError
+from advbench.core.registry import DEFENSES
 from publish import add_rows
 from studies.cells import read_cells
+from studies.leaderboard import planned_defenses
 from studies.pages import PAGES, with_tables
 
 
@@ -22,6 +24,10 @@ def study(finished_run):
 def test_the_docs_show_the_committed_cells(page):
     text = page.read_text(encoding="utf-8")
     assert with_tables(text) == text, "run benchmarks/publish.py"
+
+
+def test_the_leaderboard_plans_a_row_for_every_built_in_defense():
+    assert {name for names in planned_defenses().values() for name in names} == set(DEFENSES.names())
 
 
 def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_run):

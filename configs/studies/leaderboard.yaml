@@ -1,4 +1,5 @@
-# The built-in defenses for classifiers under one protocol. It has not been run yet.
+# Every built-in defense under one protocol, in float32 so that any CPU can add a row.
+# docs/leaderboard.md has the rows that have been measured.
 format: 1
 dataset: sst2
 model: minilm
@@ -6,9 +7,6 @@ attack: [all, audit]
 examples: 200
 seed: 0
 out: results/leaderboard
-set:
-  # For a CPU without bfloat16, add --set mixed_precision=false.
-  mixed_precision: true
 parts:
   minilm:
     defense:
@@ -25,7 +23,7 @@ parts:
       - freelb-pp
     set:
       label-smoothing.adversarial: [false, true]
-      # Where none's training loss ends. One epoch never comes near the published 0.025.
+      # About where none's training loss ends. One epoch never comes near the published 0.025.
       flooding.level: 0.35
   # Many passes a query.
   costly:
@@ -37,9 +35,15 @@ parts:
       ranmask.copies: 15
       rsmi.copies: 10
       time_limit: 3600
-  # These need a masked-LM head. The split and the models are those of generat.yaml.
+  # These need a masked-LM head. The split is that of generat.yaml.
   distilbert:
     model: distilbert
     split: validation
     defense: [generat, mvp]
     examples: 100
+  # Its control is `llm`, the same language model undefended, which runs beside it.
+  llm:
+    defense: llm-ddm
+    attack: audit
+    examples: 30
+    set: {time_limit: 3600}
