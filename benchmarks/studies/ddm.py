@@ -4,7 +4,7 @@ from statistics import fmean
 
 from advbench.core.registry import CONTROL, STANDARD_ATTACKS
 from studies.cells import Row, rows_of
-from studies.layout import ATTACK_TITLES, Lines, caas, p_value, with_mean
+from studies.layout import ATTACK_TITLES, DIRECT_COLUMNS, Lines, caas, p_value, with_mean
 
 _TITLES = {CONTROL: "none", "ddm": "DDM", "ddm-probabilistic": "DDM, probabilistic", "mi4d": "MI4D"}
 # Table 3: CLA, and CAA under each standard attack.
@@ -54,8 +54,7 @@ def main_table() -> Lines:
         cla = f"{row.shared['cla']:.0f}"
         if name != CONTROL:
             lines.append(["", "ours, transfer", cla, *_figures(row, "transfer", "caa"), ""])
-        direct = [(attack, "direct") for attack in STANDARD_ATTACKS]
-        p = p_value(row, rows[CONTROL], direct) if row.cells.keys() >= set(direct) else ""
+        p = p_value(row, rows[CONTROL], DIRECT_COLUMNS) if row.cells.keys() >= set(DIRECT_COLUMNS) else ""
         lines.append(["", "ours, direct", cla, *_figures(row, "direct", "caa"), p])
         if row.shared["randomized"]:
             lines.append(["", "ours, direct, one draw", "", *_figures(row, "direct", "single_draw_caa"), ""])

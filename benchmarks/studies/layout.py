@@ -14,6 +14,7 @@ Lines = list[list[str]]
 """The header first. A heading that starts with `<` is that of a text column."""
 
 ATTACK_TITLES = dict(zip(STANDARD_ATTACKS, ("TextFooler", "BERT-Attack", "DeepWordBug", "TextBugger"), strict=True))
+DIRECT_COLUMNS = [(attack, "direct") for attack in STANDARD_ATTACKS]
 
 
 def markdown(lines: Lines) -> str:

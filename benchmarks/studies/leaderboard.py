@@ -9,19 +9,18 @@ from advbench.core.registry import CONTROL, STANDARD_ATTACKS, WORST_CASE
 from advbench.pipeline.choices import choose_defenses
 from advbench.pipeline.request import make_requests
 from studies.cells import Row, rows_of
-from studies.layout import ATTACK_TITLES, Lines, caas, p_value, with_interval
+from studies.layout import ATTACK_TITLES, DIRECT_COLUMNS, Lines, caas, p_value, with_interval
 
 _STUDY = "leaderboard"
 _CONFIG = Path(__file__).parents[2] / "configs" / "studies" / "leaderboard.yaml"
 _WORST = (WORST_CASE, "both")
-_DIRECT = [(attack, "direct") for attack in STANDARD_ATTACKS]
 
 
 def _ranked(part: str) -> list[Row]:
     """By the audit's worst case, and among equals by the mean under direct attack."""
 
     def strength(row: Row) -> tuple[float, float]:
-        return row.cells[_WORST]["caa"], sum(row.cells[column]["caa"] for column in _DIRECT if column in row.cells)
+        return row.cells[_WORST]["caa"], fmean(caas(row, "direct"))
 
     rows = list(rows_of(_STUDY, part).values())
     for row in rows:
@@ -41,7 +40,7 @@ def accuracy_table(part: str) -> Lines:
     control = next(row for row in rows if row.defense == CONTROL)
     lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none", "Audit"]]
     for row in rows:
-        mean, p = f"{fmean(caas(row, 'direct')):.1f}", p_value(row, control, _DIRECT)
+        mean, p = f"{fmean(caas(row, 'direct')):.1f}", p_value(row, control, DIRECT_COLUMNS)
         audit = with_interval(row.cells[_WORST], "caa")
         lines.append([row.defense, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p, audit])
     return lines
