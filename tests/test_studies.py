@@ -9,7 +9,7 @@ from advbench import InputError
 from advbench.core.registry import DEFENSES
 from publish import add_rows
 from studies.cells import read_cells
-from studies.leaderboard import planned_defenses
+from studies.leaderboard import planned_defenses, standing
 from studies.pages import PAGES, with_tables
 
 
@@ -28,6 +28,19 @@ def test_the_docs_show_the_committed_cells(page):
 
 def test_the_leaderboard_plans_a_row_for_every_built_in_defense():
     assert {name for names in planned_defenses().values() for name in names} == set(DEFENSES.names())
+
+
+def test_the_examples_that_stand_are_counted_at_each_point_of_the_audit():
+    cascade = [
+        ("textfooler", "transfer", 20, 5),
+        ("deepwordbug", "transfer", 15, 1),
+        ("deepwordbug", "direct", 14, 7),
+        ("deepwordbug-margin", "direct", 7, 2),
+        ("charmer", "direct", 5, 3),
+    ]
+    stages = [dict(zip(("attack", "mode", "tried", "broke"), stage, strict=True)) for stage in cascade]
+    assert standing(stages) == (20, 14, 7, 2)
+    assert standing(stages[2:]) == (14, 14, 7, 2)
 
 
 def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_run):

@@ -1,9 +1,10 @@
 """The leaderboard's tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any, NamedTuple
 
 from advbench.core.registry import CONTROL, STANDARD_ATTACKS, WORST_CASE
 from advbench.pipeline.choices import choose_defenses
@@ -14,19 +15,40 @@ from studies.layout import ATTACK_TITLES, DIRECT_COLUMNS, Lines, caas, p_value, 
 _STUDY = "leaderboard"
 _CONFIG = Path(__file__).parents[2] / "configs" / "studies" / "leaderboard.yaml"
 _WORST = (WORST_CASE, "both")
+_HEADLINE_ROWS = 5
 
 
-def _ranked(part: str) -> list[Row]:
-    """By the audit's worst case, and among equals by the mean under direct attack."""
+class Standing(NamedTuple):
+    """Examples that are still right at four points of the audit."""
 
-    def strength(row: Row) -> tuple[float, float]:
-        return row.cells[_WORST]["caa"], fmean(caas(row, "direct"))
+    clean: int
+    after_transfer: int
+    after_standard: int
+    after_audit: int
 
+
+def standing(stages: Sequence[dict[str, Any]]) -> Standing:
+    clean = stages[0]["tried"]
+    by_transfer = sum(stage["broke"] for stage in stages if stage["mode"] == "transfer")
+    by_standard = sum(stage["broke"] for stage in stages if stage["attack"] in STANDARD_ATTACKS)
+    return Standing(clean, clean - by_transfer, clean - by_standard, clean - sum(stage["broke"] for stage in stages))
+
+
+def _direct_mean(row: Row) -> float:
+    return fmean(caas(row, "direct"))
+
+
+def _standing(row: Row) -> Standing:
+    return standing(row.cells[_WORST]["stages"])
+
+
+def _ranked(part: str, tie_break: Callable[[Row], float]) -> list[Row]:
+    """By the audit's worst case."""
     rows = list(rows_of(_STUDY, part).values())
     for row in rows:
         if _WORST not in row.cells or row.cells[_WORST]["stages"] is None:
             raise ValueError(f"The audit of '{row.defense}' in '{part}' is unfinished. Finish it and publish again.")
-    return sorted(rows, key=strength, reverse=True)
+    return sorted(rows, key=lambda row: (row.cells[_WORST]["caa"], tie_break(row)), reverse=True)
 
 
 def _both_modes(row: Row) -> Iterator[str]:
@@ -36,22 +58,47 @@ def _both_modes(row: Row) -> Iterator[str]:
 
 
 def accuracy_table(part: str) -> Lines:
-    rows = _ranked(part)
-    control = next(row for row in rows if row.defense == CONTROL)
-    lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none", "Audit"]]
-    for row in rows:
-        mean, p = f"{fmean(caas(row, 'direct')):.1f}", p_value(row, control, DIRECT_COLUMNS)
-        audit = with_interval(row.cells[_WORST], "caa")
-        lines.append([row.defense, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p, audit])
+    lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none", "Audit", "Held"]]
+    rows = {row.defense: row for row in _ranked(part, _direct_mean)}
+    for name, row in rows.items():
+        mean, p = f"{_direct_mean(row):.1f}", p_value(row, rows[CONTROL], DIRECT_COLUMNS)
+        audit = with_interval(row.cells[_WORST], "caa"), str(_standing(row).after_audit)
+        lines.append([name, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p, *audit])
     return lines
 
 
-def cost_table(part: str) -> Lines:
-    lines = [["<Defense", "Training, minutes", "One text, ms", "<Findings"]]
-    for row in _ranked(part):
-        codes = sorted({code for cell in row.cells.values() for code in cell["findings"]})
-        costs = f"{row.shared['train_seconds'] / 60:.1f}", f"{row.shared['latency_ms']:.0f}"
-        lines.append([row.defense, *costs, ", ".join(codes)])
+def cascade_table(part: str) -> Lines:
+    """For a part that has the audit alone."""
+    lines = [["<Defense", "CLA", "Right when clean", "After transfer", "After the four, direct", "Held", "Audit"]]
+    for row in _ranked(part, lambda row: _standing(row).after_standard):
+        worst = row.cells[_WORST]
+        counts = [str(count) for count in _standing(row)]
+        if worst["stages"][0]["mode"] != "transfer":
+            counts[1] = ""
+        lines.append([row.defense, f"{worst['cla']:.1f}", *counts, with_interval(worst, "caa")])
+    return lines
+
+
+def headline_table() -> Lines:
+    rows = _ranked("minilm", _direct_mean)
+    lines = [["<Defense", "Clean", "Four attacks, by transfer", "Four attacks, direct", "The audit", "Examples held"]]
+    for row in [*rows[:_HEADLINE_ROWS], *(row for row in rows[_HEADLINE_ROWS:] if row.defense == CONTROL)]:
+        transfer = "" if row.defense == CONTROL else f"{fmean(caas(row, 'transfer')):.1f}"
+        clean, audit = (f"{row.cells[_WORST][metric]:.1f}" for metric in ("cla", "caa"))
+        lines.append([row.defense, clean, transfer, f"{_direct_mean(row):.1f}", audit, str(_standing(row).after_audit)])
+    return lines
+
+
+def cost_table() -> Lines:
+    lines = [["<Part", "<Defense", "Training, minutes", "One text, ms", "Passes a query", "<Processor", "<Findings"]]
+    for part in planned_defenses():
+        for name, row in rows_of(_STUDY, part).items():
+            worst = row.cells[_WORST]
+            training = "" if worst["train_seconds"] is None else f"{worst['train_seconds'] / 60:.1f}"
+            passes = f"{worst['mean_forward_passes'] / worst['mean_queries']:.1f}"
+            codes = ", ".join(sorted({code for cell in row.cells.values() for code in cell["findings"]}))
+            processor = worst["machine"].partition(" with ")[0]
+            lines.append([part, name, training, f"{worst['latency_ms']:.0f}", passes, processor, codes])
     return lines
 
 
@@ -72,6 +119,10 @@ def missing_table() -> Lines:
 
 TABLES = {
     "leaderboard": partial(accuracy_table, "minilm"),
-    "leaderboard-costs": partial(cost_table, "minilm"),
+    "leaderboard-costly": partial(cascade_table, "costly"),
+    "leaderboard-distilbert": partial(accuracy_table, "distilbert"),
+    "leaderboard-llm": partial(cascade_table, "llm"),
+    "leaderboard-headline": headline_table,
+    "leaderboard-costs": cost_table,
     "leaderboard-missing": missing_table,
 }
