@@ -13,10 +13,14 @@ from studies.pages import PAGES, with_tables
 STUDIES = sorted(path.stem for path in (Path(__file__).parents[1] / "configs" / "studies").glob("*.yaml"))
 
 
-def add_rows(path: Path, folder: Path, machine: str, defenses: list[str]) -> None:
+def add_rows(path: Path, folder: Path, machine: str, defenses: list[str], part: str | None = None) -> None:
     cells = [cell for cell in summarize_folder(folder) if cell.part]
     if not cells:
         raise InputError(f"'{folder}' has no finished cell of a study. Give the folder that the config's `out` names.")
+    if part is not None:
+        if part not in (parts := {str(cell.part) for cell in cells}):
+            raise unknown_name("part", part, parts)
+        cells = [cell for cell in cells if cell.part == part]
     if len({cell.seed for cell in cells}) > 1:
         raise InputError(f"'{folder}' has several seeds, and the tables show one. Run the study's config unchanged.")
     for name in set(defenses) - {cell.defense for cell in cells}:
@@ -30,6 +34,7 @@ def main(
     folder: Annotated[Path | None, typer.Argument(help="The study's result folder.")] = None,
     machine: Annotated[str | None, typer.Option(help="The processor and threads that measured the rows.")] = None,
     defense: Annotated[list[str] | None, typer.Option(help="Copy only this row. May be repeated.")] = None,
+    part: Annotated[str | None, typer.Option(help="Copy only this part's rows.")] = None,
 ) -> None:
     try:
         if study is not None:
@@ -37,7 +42,7 @@ def main(
                 raise unknown_name("study", study, STUDIES)
             if folder is None or not machine:
                 raise InputError("Give the study's result folder and --machine too.")
-            add_rows(RESULTS / study / "cells.json", folder, machine, defense or [])
+            add_rows(RESULTS / study / "cells.json", folder, machine, defense or [], part)
     except InputError as error:
         typer.echo(error, err=True)
         raise typer.Exit(2) from None

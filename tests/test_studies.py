@@ -61,3 +61,16 @@ def test_a_row_joins_only_rows_of_its_own_protocol(study, small):
     with pytest.raises(InputError, match="another model, data, sample or protocol"):
         add_rows(path, study, "a server", ["ddm"])
     assert read_cells(path) == before
+
+
+def test_one_part_is_published_without_the_namesakes_in_another(study):
+    shutil.copytree(study / "main", study / "other")
+    path = Path("cells.json")
+    add_rows(path, study, "a laptop", ["none"])
+    add_rows(path, study, "a server", ["none"], "other")
+    assert {(cell["part"], cell["machine"]) for cell in read_cells(path)} == {
+        ("main", "a laptop"),
+        ("other", "a server"),
+    }
+    with pytest.raises(InputError, match="other"):
+        add_rows(path, study, "a server", [], "othr")
