@@ -47,3 +47,8 @@ parts:
     attack: audit
     examples: 30
     set: {time_limit: 3600}
+  # The three that keep the most under direct attack in `minilm`.
+  ag-news:
+    dataset: ag_news
+    defense: [ddm-probabilistic, mi4d, ddm]
+    examples: 100
