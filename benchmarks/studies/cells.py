@@ -70,7 +70,7 @@ def merged(old: Sequence[Published], new: Sequence[Published]) -> list[Published
         if protocols.get(_column_key(cell), _protocol(cell)) != _protocol(cell):
             raise InputError(
                 f"'{cell['defense']}' has another model, data, sample or protocol for {cell['attack']} than the rest "
-                f"of '{cell['part']}'. Run the study's config unchanged, or measure the whole part again."
+                f"of '{cell['part']}'. Run the study's config unchanged to its end, or measure the whole part again."
             )
     return sorted([*kept, *new], key=lambda cell: (cell["part"], cell["defense"] != CONTROL, cell["defense"]))
 
