@@ -25,13 +25,15 @@ parts:
       label-smoothing.adversarial: [false, true]
       # About where none's training loss ends. One epoch never comes near the published 0.025.
       flooding.level: 0.35
+      # Its 30 steps would train for over an hour.
+      freelb-pp.steps: 10
   # Many passes a query.
   costly:
     defense: [ddm-ensemble, purification, ranmask, rsmi]
     attack: audit
     examples: 30
     set:
-      purification.copies: 4
+      purification.copies: 2
       ranmask.copies: 15
       rsmi.copies: 10
       time_limit: 3600
@@ -41,14 +43,18 @@ parts:
     split: validation
     defense: [generat, mvp]
     examples: 100
-  # Its control is `llm`, the same language model undefended, which runs beside it.
+  # Its control is `llm`, the same language model undefended. The default one, of 135M, is near chance.
   llm:
     defense: llm-ddm
-    attack: audit
+    attack: deepwordbug
     examples: 30
-    set: {time_limit: 3600}
+    set:
+      llm: HuggingFaceTB/SmolLM2-360M-Instruct
+      modes: transfer
   # The three that keep the most under direct attack in `minilm`.
   ag-news:
     dataset: ag_news
     defense: [ddm-probabilistic, mi4d, ddm]
+    attack: all
     examples: 100
+    set: {train_size: 4000}
