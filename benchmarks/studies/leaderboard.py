@@ -57,13 +57,34 @@ def _both_modes(row: Row) -> Iterator[str]:
         yield " / ".join(f"{cell['caa']:.0f}" for cell in cells)
 
 
+def _standard_lines(rows: Sequence[Row]) -> Lines:
+    lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none"]]
+    control = next(row for row in rows if row.defense == CONTROL)
+    for row in rows:
+        mean, p = f"{_direct_mean(row):.1f}", p_value(row, control, DIRECT_COLUMNS)
+        lines.append([row.defense, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p])
+    return lines
+
+
 def accuracy_table(part: str) -> Lines:
-    lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none", "Audit", "Held"]]
-    rows = {row.defense: row for row in _ranked(part, _direct_mean)}
-    for name, row in rows.items():
-        mean, p = f"{_direct_mean(row):.1f}", p_value(row, rows[CONTROL], DIRECT_COLUMNS)
-        audit = with_interval(row.cells[_WORST], "caa"), str(_standing(row).after_audit)
-        lines.append([name, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p, *audit])
+    rows = _ranked(part, _direct_mean)
+    audits = [[with_interval(row.cells[_WORST], "caa"), str(_standing(row).after_audit)] for row in rows]
+    return [line + more for line, more in zip(_standard_lines(rows), [["Audit", "Held"], *audits], strict=True)]
+
+
+def standard_table(part: str) -> Lines:
+    """For a part that has the four attacks alone."""
+    rows = sorted(rows_of(_STUDY, part).values(), key=_direct_mean, reverse=True)
+    worst = ["Worst case", *(with_interval(row.cells[_WORST], "caa") for row in rows)]
+    return [[*line, more] for line, more in zip(_standard_lines(rows), worst, strict=True)]
+
+
+def one_attack_table(part: str, attack: str) -> Lines:
+    modes = ("direct", "transfer")
+    lines = [["<Defense", "<Model", "CLA", *(f"{ATTACK_TITLES[attack]}, {mode}" for mode in modes)]]
+    for name, row in rows_of(_STUDY, part).items():
+        left = [with_interval(row.cells[attack, mode], "caa") if (attack, mode) in row.cells else "" for mode in modes]
+        lines.append([name, row.shared["model"].rpartition("/")[2], with_interval(row.shared, "cla"), *left])
     return lines
 
 
@@ -93,12 +114,12 @@ def cost_table() -> Lines:
     lines = [["<Part", "<Defense", "Training, minutes", "One text, ms", "Passes a query", "<Processor", "<Findings"]]
     for part in planned_defenses():
         for name, row in rows_of(_STUDY, part).items():
-            worst = row.cells[_WORST]
-            training = "" if worst["train_seconds"] is None else f"{worst['train_seconds'] / 60:.1f}"
-            passes = f"{worst['mean_forward_passes'] / worst['mean_queries']:.1f}"
+            shared, worst = row.shared, row.cells.get(_WORST)
+            training = f"{shared['train_seconds'] / 60:.1f}" if shared["train_seconds"] else ""
+            passes = f"{worst['mean_forward_passes'] / worst['mean_queries']:.1f}" if worst else ""
             codes = ", ".join(sorted({code for cell in row.cells.values() for code in cell["findings"]}))
-            processor = worst["machine"].partition(" with ")[0]
-            lines.append([part, name, training, f"{worst['latency_ms']:.0f}", passes, processor, codes])
+            processor = shared["machine"].partition(" with ")[0]
+            lines.append([part, name, training, f"{shared['latency_ms']:.0f}", passes, processor, codes])
     return lines
 
 
@@ -121,7 +142,8 @@ TABLES = {
     "leaderboard": partial(accuracy_table, "minilm"),
     "leaderboard-costly": partial(cascade_table, "costly"),
     "leaderboard-distilbert": partial(accuracy_table, "distilbert"),
-    "leaderboard-llm": partial(cascade_table, "llm"),
+    "leaderboard-llm": partial(one_attack_table, "llm", "deepwordbug"),
+    "leaderboard-ag-news": partial(standard_table, "ag-news"),
     "leaderboard-headline": headline_table,
     "leaderboard-costs": cost_table,
     "leaderboard-missing": missing_table,
