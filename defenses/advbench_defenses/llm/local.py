@@ -30,7 +30,7 @@ class LocalModel:
     def label_scores(self, chats: Sequence[Chat], labels: Sequence[str]) -> list[list[float] | None]:
         """The log-probability of each label as the start of the reply, so there is nothing to parse."""
         spellings = [self._tokenizer.encode(label, add_special_tokens=False) for label in labels]
-        return [[self._log_probability(chat, spelling) for spelling in spellings] for chat in chats]
+        return [self._log_probabilities(chat, spellings) for chat in chats]
 
     def replies(self, chats: Sequence[Chat], max_tokens: int) -> list[str]:
         replies = []
@@ -48,9 +48,14 @@ class LocalModel:
             raise ValueError(f"The prompt has {len(ids)} tokens and the model reads {limit}; lower `shots`")
         return ids
 
-    def _log_probability(self, chat: Chat, spelling: list[int]) -> float:
-        logits = self._next_logits(chat, self._prompt(chat) + spelling[:-1], len(spelling))
-        return float(logits.float().log_softmax(1)[range(len(spelling)), spelling].sum())
+    def _log_probabilities(self, chat: Chat, spellings: Sequence[list[int]]) -> list[float]:
+        """Labels that differ only in their last token share a pass."""
+        prompt = self._prompt(chat)
+        after = {
+            stem: self._next_logits(chat, [*prompt, *stem], len(stem) + 1).float().log_softmax(1)
+            for stem in dict.fromkeys(tuple(spelling[:-1]) for spelling in spellings)
+        }
+        return [float(after[tuple(spelling[:-1])][range(len(spelling)), spelling].sum()) for spelling in spellings]
 
     @torch.inference_mode()
     def _next_logits(self, chat: Chat, ids: list[int], count: int) -> Tensor:
