@@ -1,6 +1,6 @@
 """The leaderboard's tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -10,7 +10,7 @@ from advbench.core.registry import CONTROL, STANDARD_ATTACKS, WORST_CASE
 from advbench.pipeline.choices import choose_defenses
 from advbench.pipeline.request import make_requests
 from studies.cells import Row, rows_of
-from studies.layout import ATTACK_TITLES, DIRECT_COLUMNS, Lines, caas, p_value, with_interval
+from studies.layout import ATTACK_TITLES, Lines, caas, p_value, with_interval
 
 _STUDY = "leaderboard"
 _CONFIG = Path(__file__).parents[2] / "configs" / "studies" / "leaderboard.yaml"
@@ -34,8 +34,12 @@ def standing(stages: Sequence[dict[str, Any]]) -> Standing:
     return Standing(clean, clean - by_transfer, clean - by_standard, clean - sum(stage["broke"] for stage in stages))
 
 
+def _standard_attacks(row: Row) -> list[str]:
+    return [attack for attack in STANDARD_ATTACKS if (attack, "direct") in row.cells]
+
+
 def _direct_mean(row: Row) -> float:
-    return fmean(caas(row, "direct"))
+    return fmean(row.cells[attack, "direct"]["caa"] for attack in _standard_attacks(row))
 
 
 def _standing(row: Row) -> Standing:
@@ -51,18 +55,19 @@ def _ranked(part: str, tie_break: Callable[[Row], float]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.cells[_WORST]["caa"], tie_break(row)), reverse=True)
 
 
-def _both_modes(row: Row) -> Iterator[str]:
-    for attack in STANDARD_ATTACKS:
-        cells = [row.cells[attack, mode] for mode in ("direct", "transfer") if (attack, mode) in row.cells]
-        yield " / ".join(f"{cell['caa']:.0f}" for cell in cells)
+def _both_modes(row: Row, attack: str) -> str:
+    cells = [row.cells[attack, mode] for mode in ("direct", "transfer") if (attack, mode) in row.cells]
+    return " / ".join(f"{cell['caa']:.0f}" for cell in cells)
 
 
 def _standard_lines(rows: Sequence[Row]) -> Lines:
-    lines = [["<Defense", "CLA", *ATTACK_TITLES.values(), "Mean, direct", "p against none"]]
     control = next(row for row in rows if row.defense == CONTROL)
+    attacks = _standard_attacks(control)
+    lines = [["<Defense", "CLA", *(ATTACK_TITLES[attack] for attack in attacks), "Mean, direct", "p against none"]]
     for row in rows:
-        mean, p = f"{_direct_mean(row):.1f}", p_value(row, control, DIRECT_COLUMNS)
-        lines.append([row.defense, f"{row.shared['cla']:.1f}", *_both_modes(row), mean, p])
+        left = [_both_modes(row, attack) for attack in attacks]
+        p = p_value(row, control, [(attack, "direct") for attack in attacks])
+        lines.append([row.defense, f"{row.shared['cla']:.1f}", *left, f"{_direct_mean(row):.1f}", p])
     return lines
 
 
@@ -73,7 +78,7 @@ def accuracy_table(part: str) -> Lines:
 
 
 def standard_table(part: str) -> Lines:
-    """For a part that has the four attacks alone."""
+    """For a part that has standard attacks alone."""
     rows = sorted(rows_of(_STUDY, part).values(), key=_direct_mean, reverse=True)
     worst = ["Worst case", *(with_interval(row.cells[_WORST], "caa") for row in rows)]
     return [[*line, more] for line, more in zip(_standard_lines(rows), worst, strict=True)]
@@ -118,7 +123,7 @@ def cost_table() -> Lines:
             training = f"{shared['train_seconds'] / 60:.1f}" if shared["train_seconds"] else ""
             passes = f"{worst['mean_forward_passes'] / worst['mean_queries']:.1f}" if worst else ""
             codes = ", ".join(sorted({code for cell in row.cells.values() for code in cell["findings"]}))
-            processor = shared["machine"].partition(" with ")[0]
+            processor = shared["machine"].partition(",")[0]
             lines.append([part, name, training, f"{shared['latency_ms']:.0f}", passes, processor, codes])
     return lines
 
@@ -129,15 +134,6 @@ def planned_defenses() -> dict[str, list[str]]:
     return {str(request.part): list(choose_defenses(request.options.defense or ())) for request in requests}
 
 
-def missing_table() -> Lines:
-    lines = [["<Part", "<Not measured"]]
-    for part, names in planned_defenses().items():
-        measured = {name.partition("[")[0] for name in rows_of(_STUDY, part)}
-        if missing := [name for name in names if name not in measured]:
-            lines.append([part, ", ".join(missing)])
-    return lines
-
-
 TABLES = {
     "leaderboard": partial(accuracy_table, "minilm"),
     "leaderboard-costly": partial(cascade_table, "costly"),
@@ -146,5 +142,4 @@ TABLES = {
     "leaderboard-ag-news": partial(standard_table, "ag-news"),
     "leaderboard-headline": headline_table,
     "leaderboard-costs": cost_table,
-    "leaderboard-missing": missing_table,
 }
