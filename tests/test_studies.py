@@ -8,7 +8,7 @@ import advbench
 from advbench import InputError
 from advbench.core.registry import DEFENSES
 from publish import add_rows
-from studies.cells import read_cells
+from studies.cells import read_cells, rows_of
 from studies.leaderboard import planned_defenses, standing
 from studies.pages import PAGES, with_tables
 
@@ -28,6 +28,12 @@ def test_the_docs_show_the_committed_cells(page):
 
 def test_the_leaderboard_plans_a_row_for_every_built_in_defense():
     assert {name for names in planned_defenses().values() for name in names} == set(DEFENSES.names())
+
+
+@pytest.mark.parametrize("part", planned_defenses())
+def test_every_planned_row_of_the_leaderboard_is_measured(part):
+    measured = {name.partition("[")[0] for name in rows_of("leaderboard", part)}
+    assert set(planned_defenses()[part]) <= measured
 
 
 def test_the_examples_that_stand_are_counted_at_each_point_of_the_audit():

@@ -55,6 +55,6 @@ parts:
   ag-news:
     dataset: ag_news
     defense: [ddm-probabilistic, mi4d, ddm]
-    attack: all
+    attack: deepwordbug
     examples: 100
     set: {train_size: 4000}
