@@ -67,6 +67,7 @@ _ON_DEMAND = {
     "load_pretrained": "advbench.models.loading",
     "MaskedLM": "advbench.models.masked_lm",
     "load_masked_lm": "advbench.models.masked_lm",
+    "load_rough_sentence_encoder": "advbench.models.sentence_encoder",
     "load_sentence_encoder": "advbench.models.sentence_encoder",
     "check_attack": "advbench.testing",
     "check_defense": "advbench.testing",
@@ -78,7 +79,7 @@ if TYPE_CHECKING:
     from advbench.models.generators import Generator, load_generator
     from advbench.models.loading import load_pretrained
     from advbench.models.masked_lm import MaskedLM, load_masked_lm
-    from advbench.models.sentence_encoder import load_sentence_encoder
+    from advbench.models.sentence_encoder import load_rough_sentence_encoder, load_sentence_encoder
     from advbench.testing import check_attack, check_defense
 else:
 
@@ -158,6 +159,7 @@ __all__ = [
     "load_generator",
     "load_masked_lm",
     "load_pretrained",
+    "load_rough_sentence_encoder",
     "load_sentence_encoder",
     "load_threat",
     "lower_case_words",

@@ -19,12 +19,14 @@ from advbench.core.types import Example, Texts
 from advbench.models.classifier import Classifier
 from advbench.models.fast.allocator import reuse_freed_memory
 from advbench.models.fast.packed import PackedEncoder
+from advbench.models.fast.rough import RoughLinear
 from advbench.models.loading import load_tokenizer
 from advbench.models.source import find_model
 from advbench.models.tokens import Tokens
 from advbench_attacks import import_textattack
 from advbench_attacks.engine import seed_global_streams
 from advbench_attacks.recipe import Recipe, Search
+from advbench_attacks.resources.sets import Resources
 
 Side = Literal["advbench", "tuned", "stock"]
 MAX_LENGTH = 128
@@ -46,7 +48,7 @@ class Measured:
     outcomes: dict[tuple[str, str], tuple[Texts, int]]
     """The final texts and the queries, by attack and example."""
     passes: int
-    operations: float
+    operations: dict[str, float]
     """Of the matrix products that the victim and the helper models needed; known for advbench alone."""
     peak_gb: float
 
@@ -91,7 +93,7 @@ def _ours(case: Case, recipes: dict[str, Recipe]) -> Measured:
     reuse_freed_memory()
     classifier = Classifier.load(find_model(str(case.model)), MAX_LENGTH)
     predictor, answers = DEFENSES.load(case.defense)().predictor(classifier, case.statistics), classifier.inference
-    operations = _count_operations()
+    operations = count_operations()
     seconds, outcomes = {}, {}
     for name, recipe in recipes.items():
         started = time.perf_counter()
@@ -99,10 +101,12 @@ def _ours(case: Case, recipes: dict[str, Recipe]) -> Measured:
             assert attempt.error is None, attempt.error
             outcomes[name, attempt.example.id] = attempt.texts, attempt.queries
         seconds[name] = time.perf_counter() - started
-    return Measured(seconds, outcomes, answers.computed, operations["all"], peak_gb())
+    return Measured(seconds, outcomes, answers.computed, dict(operations), peak_gb())
 
 
 def _theirs(side: Side, case: Case, recipes: dict[str, Recipe]) -> Measured:
+    # Every similarity is exact on this side, so equal outcomes also vouch for our rough encoder.
+    Resources.rough_encoder = None
     source, rng = find_model(str(case.model)), np.random.default_rng(0)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(case.model)
     classifier = PaddedClassifier(model, load_tokenizer(source, MAX_LENGTH), source).eval()
@@ -121,18 +125,19 @@ def _theirs(side: Side, case: Case, recipes: dict[str, Recipe]) -> Measured:
             outcomes[name, example.id] = search()[0], search.queries
         seconds[name] = time.perf_counter() - started
         passes += len(victim.cache)
-    return Measured(seconds, outcomes, passes, 0, peak_gb())
+    return Measured(seconds, outcomes, passes, {}, peak_gb())
 
 
-def _count_operations() -> Counter[str]:
-    """A layer costs 24 x width^2 a token. Where only first rows are read, the last costs the others a sixth of that."""
+def count_operations() -> Counter[str]:
+    """By kind of number. A layer costs 24 x width^2 a token; a last one whose first rows alone are read, a sixth."""
     total: Counter[str] = Counter()
 
     def counting(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(encoder: Any, inputs: Sequence[Any]) -> Any:
             tokens, width = sum(rows.shape[1] for rows in inputs), encoder._embeddings.word_embeddings.embedding_dim
             spared = tokens - len(inputs) if method.__name__ == "first_rows" else 0
-            total["all"] += width**2 * (24 * len(encoder._layers) * tokens - 20 * spared)
+            kind = "int8" if isinstance(encoder._layers[0].query, RoughLinear) else "float32"
+            total[kind] += width**2 * (24 * len(encoder._layers) * tokens - 20 * spared)
             return method(encoder, inputs)
 
         return call

@@ -22,6 +22,8 @@ from advbench.models.fast.allocator import reuse_freed_memory
 from advbench.plugin import (
     AttackContext,
     Attempt,
+    Classifier,
+    ClassifierPredictor,
     Example,
     Predictor,
     apply_edits,
@@ -33,7 +35,7 @@ from advbench.plugin import (
 THREATS = ["typos", "disguises", "synonyms", "padding", "mixture"]
 MEMBERS = {"mixture": THREATS[:3]}
 SEARCHES = ["gradients,1,3", "scores,1,1", "gradients,4,1"]
-BATCH = 64
+BATCH, MAX_LENGTH = 64, 128
 
 
 class QueriesOnly(Predictor):
@@ -76,7 +78,7 @@ def main(
     examples: int = 100,
 ) -> None:
     reuse_freed_memory()
-    victim = advbench.load(model_dir, device="cpu").predictor
+    victim = ClassifierPredictor(Classifier.load(find_model(str(model_dir)), MAX_LENGTH))
     cache = cache_dir / find_model(str(model_dir)).revision
     cache.mkdir(parents=True, exist_ok=True)
     chosen = sample(victim, data_file, examples)

@@ -15,6 +15,7 @@ from advbench.data.splits import make_examples
 from advbench.evaluation.victims import VictimSpec
 from advbench.models.batches import LengthBatcher
 from advbench.models.classifier import Classifier
+from advbench.models.encoders import packed_copy
 from advbench.models.source import find_model
 from advbench.training.group import CheckpointFile
 from advbench.training.task import TrainingTask
@@ -64,7 +65,9 @@ def test_a_family_answers_as_in_transformers_and_trains(tiny, family):
     source = save(model, tokenizer)
     classifier = Classifier.load(source, 12).to(DEVICE)
     assert torch.allclose(logits_of(classifier), one_by_one(model.to(DEVICE), tokenizer), atol=1e-3)
-    assert (classifier._checked_packed_copy() is not None) == (FAMILIES[family][0] in ("bert", "distilbert", "roberta"))
+    assert (classifier._checked(packed_copy(classifier.model)) is not None) == (
+        FAMILIES[family][0] in ("bert", "distilbert", "roberta")
+    )
     assert logits_of(Classifier.load(trained(task_of(source)), 12).to(DEVICE)).isfinite().all()
 
 

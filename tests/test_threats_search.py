@@ -234,12 +234,39 @@ def test_gradients_rank_a_words_edits_by_their_harm(classifier):
 
     text = "the film is good"
     edits = [Edit(12, 16, word, "any") for word in (*BAD, *THINGS[:8])]
-    ranked = Gradients(classifier, (text,)).rank(frozenset(), (0, 12, 16), [*edits, Edit(12, 16, "GOOD", "case")])
+    guesser = Gradients(classifier, (text,)).guesser((0, 12, 16), [*edits, Edit(12, 16, "GOOD", "case")])
+    ranked = list(guesser.guesses({}))
     assert set(ranked) == set(edits)
     texts = [(text,), *(plugin.apply_edits((text,), [edit]) for edit in ranked)]
     logits = plugin.ClassifierPredictor(classifier).logits(texts, None)
     margins = logits[1:, logits[0].argmax()] - logits[1:, logits[0].argmin()]
     assert np.corrcoef(margins, range(len(margins)))[0, 1] > 0.5
+
+
+def test_answers_overrule_gradients_on_which_piece_hurts():
+    from advbench_attacks.fewest.guessing import Guesser
+
+    readings = {
+        (first, 100 + second): Edit(0, 1, f"{first} {second}", "any") for first in range(12) for second in range(12)
+    }
+    harms = {piece: 0.0 for reading in readings for piece in reading} | {0: 0.01}
+    gains = {}
+    # The best of the 144 needs both of two pieces, and the gradient points to neither.
+    for edit in Guesser(readings, harms).guesses(gains):
+        first, second = map(int, edit.text.split())
+        gains[edit] = (first == 9) + (second == 10)
+        if gains[edit] == 2:
+            break
+    assert len(gains) < 30
+
+
+def test_the_mixture_first_asks_what_its_members_ask():
+    def asked(name):
+        texts = set()
+        attempt(name, Function(lambda text, _: texts.add(text) or 9 - len(set(TEXT.split()) - set(text.split()))))
+        return texts
+
+    assert len(asked("typos") & asked("mixture")) > 30
 
 
 def test_misleading_gradients_hide_no_break(classifier):

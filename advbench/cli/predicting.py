@@ -36,6 +36,7 @@ def predict(
     """Classify texts with a defended model."""
     from advbench.core.settings import DataSettings, ModelSettings
     from advbench.data.unlabelled import stream_texts
+    from advbench.models.fast.allocator import reuse_freed_memory
 
     if bool(texts) == (input is not None):
         raise InputError("Give either texts or --input FILE.")
@@ -43,6 +44,7 @@ def predict(
     if unknown := values.keys() - set(_SETTINGS):
         raise unknown_name("setting", min(unknown), _SETTINGS)
     trust_code = ModelSettings.parse({"trust_code": values.pop("trust_code", False)}, "").trust_code
+    reuse_freed_memory()
     model = advbench.load(model_dir, device=values.pop("device", "auto"), seed=seed, trust_code=trust_code)
     width, listed = len(model.columns), texts or []
     inputs: Iterator[Texts] = (tuple(listed[at : at + width]) for at in range(0, len(listed), width))

@@ -48,6 +48,13 @@ class Predictor(ABC):
         """The `Classifier` whose gradients tell which edits to try first. None if there is none."""
         return None
 
+    def rough(self) -> Predictor | None:
+        """A faster predictor with nearly the same scores. It chooses what a search asks, and never gives a verdict.
+
+        It must share no cache of answers with this one.
+        """
+        return None
+
     def cleaner(self) -> Callable[[str], str] | None:
         """A function that gives one string for all texts that the model reads alike. A search asks about them once."""
         return None

@@ -88,6 +88,10 @@ class _Judged(Predictor):
     def differentiable(self) -> Any:
         return self._predictor.differentiable()
 
+    def rough(self) -> Predictor | None:
+        rough = self._predictor.rough()
+        return rough and _Judged(rough, self._decision, self._label)
+
     def cleaner(self) -> Callable[[str], str] | None:
         return self._predictor.cleaner()
 

@@ -53,6 +53,10 @@ class WatchedPredictor(Predictor):
     def differentiable(self) -> Any:
         return self._predictor.differentiable()
 
+    def rough(self) -> Predictor | None:
+        # Only searches ask it, and the attack engine watches their calls.
+        return self._predictor.rough()
+
     def cleaner(self) -> Callable[[str], str] | None:
         return self._predictor.cleaner()
 

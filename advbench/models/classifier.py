@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from advbench.core.contracts import Logits, Need
 from advbench.core.errors import InputError, describe
 from advbench.models.batches import LengthBatcher, Padded, batched_by_length
 from advbench.models.calling import Caller
-from advbench.models.encoders import packed_copy, suits_packing
+from advbench.models.encoders import packed_copy, rough_copy, suits_packing
 from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.models.fast.packed import PackedEncoder
 from advbench.models.heads import AS_FUNCTION
@@ -28,6 +29,7 @@ from advbench.models.tokens import TokenArray, Tokenizer, Tokens
 from advbench.models.weights import HEADS_FILE
 
 _CACHED_INPUTS = 100_000
+_ROUGH_TOLERANCE = 0.15
 
 
 class Classifier(nn.Module):
@@ -41,7 +43,6 @@ class Classifier(nn.Module):
         speed_up_linear_layers(model)
         self._call = Caller(model.eval(), tokenizer)
         self._batcher: LengthBatcher | None = None
-        self._inference: Batched[bytes, Logits] | None = None
 
     @classmethod
     def load(cls, source: ModelSource, max_length: int, label_names: Sequence[str] | None = None) -> Self:
@@ -151,24 +152,30 @@ class Classifier(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         # Cached answers and the packed copy of the weights do not outlive training.
-        self._inference = None
+        for name in ("inference", "rough_inference"):
+            vars(self).pop(name, None)
         return super().train(mode)
 
-    @property
+    @cached_property
     def inference(self) -> Batched[bytes, Logits]:
-        if self._inference is None:
-            packed = self._checked_packed_copy()
+        return self._answers_by(self._checked(packed_copy(self.model)))
 
-            def compute(batch: list[TokenArray]) -> list[Logits]:
-                with self._answering():
-                    if packed is not None and suits_packing(self.model.base_model, batch):
-                        logits = self._head(packed.first_rows(batch))
-                    else:
-                        logits = self(Padded.of(batch, self.tokenizer.pad_id, self.device))
-                return list(logits.float().cpu().numpy().copy())
+    @cached_property
+    def rough_inference(self) -> Batched[bytes, Logits] | None:
+        """Nearly the same logits, sooner. None where there is no such way. They may only choose what to ask next."""
+        rough = self._checked(rough_copy(self.model, self.tokenizer, every_row=False), _ROUGH_TOLERANCE)
+        return None if rough is None else self._answers_by(rough)
 
-            self._inference = batched_by_length(compute, self.device, _CACHED_INPUTS, is_victim=True)
-        return self._inference
+    def _answers_by(self, packed: PackedEncoder | None) -> Batched[bytes, Logits]:
+        def compute(batch: list[TokenArray]) -> list[Logits]:
+            with self._answering():
+                if packed is not None and suits_packing(self.model.base_model, batch):
+                    logits = self._head(packed.first_rows(batch))
+                else:
+                    logits = self(Padded.of(batch, self.tokenizer.pad_id, self.device))
+            return list(logits.float().cpu().numpy().copy())
+
+        return batched_by_length(compute, self.device, _CACHED_INPUTS, is_victim=True)
 
     def logits(self, inputs: Sequence[Tokens]) -> Logits:
         """Float32 logits without gradients. Each distinct input is computed once.
@@ -178,12 +185,12 @@ class Classifier(nn.Module):
         rows = self.inference([tokens.pack() for tokens in inputs])
         return np.array(rows, dtype=np.float32).reshape(len(inputs), max(2, self.model.config.num_labels))
 
-    def _checked_packed_copy(self) -> PackedEncoder | None:
-        if (packed := packed_copy(self.model)) is None:
+    def _checked(self, packed: PackedEncoder | None, tolerance: float = 1e-4) -> PackedEncoder | None:
+        if packed is None:
             return None
         with self._answering():
             found = self._head(packed.first_rows(probe_inputs(self.tokenizer)))
-            return packed if agree(found, self(self._probes())) else None
+            return packed if agree(found, self(self._probes()), tolerance) else None
 
     def _head(self, first_rows: Tensor) -> Tensor:
         model = self.model

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,17 @@ class CleanedPredictor(Predictor):
 
     def differentiable(self) -> Any:
         return self.victim.differentiable()
+
+    def rough(self) -> Predictor | None:
+        # A subclass with logits of its own may keep answers, which a copy would share.
+        return self._before_rough_victim() if type(self).logits is CleanedPredictor.logits else None
+
+    def _before_rough_victim(self) -> Predictor | None:
+        if (victim := self.victim.rough()) is None:
+            return None
+        twin = copy(self)
+        twin.victim = victim
+        return twin
 
     def cleaner(self) -> Callable[[str], str]:
         later = self.victim.cleaner()

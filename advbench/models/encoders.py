@@ -7,21 +7,37 @@ import torch
 from torch import Tensor
 
 from advbench.models.batches import Padded
-from advbench.models.fast.packed import PackedEncoder
-from advbench.models.probes import agree, is_hooked, probe_inputs
+from advbench.models.fast.linear import FrozenLinear
+from advbench.models.fast.packed import Linear, PackedEncoder
+from advbench.models.fast.rough import RoughLinear, has_fast_8_bits
+from advbench.models.probes import TYPICAL, agree, is_hooked, probe_inputs
 from advbench.models.tokens import TokenArray, Tokenizer
 
 Encode = Callable[[Sequence[TokenArray]], list[Tensor]]
 
+_LEAST_ROUGH_WIDTH = 256
 
-def packed_copy(model: Any) -> PackedEncoder | None:
+
+def packed_copy(model: Any, *linears: type[Linear]) -> PackedEncoder | None:
     """None for a model of another shape. The caller must still check the copy's answers."""
     if not PackedEncoder.supports(model.config) or any(map(is_hooked, model.modules())):
         return None
     try:
-        return PackedEncoder(model.base_model)
+        return PackedEncoder(model.base_model, *linears)
     except AttributeError:
         return None
+
+
+def rough_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> PackedEncoder | None:
+    """A packed copy in 8 bits. None also where that would be no faster."""
+    is_wide = PackedEncoder.supports(model.config) and model.config.hidden_size >= _LEAST_ROUGH_WIDTH
+    if not (is_wide and model.device.type == "cpu" and has_fast_8_bits()):
+        return None
+    # For first rows the last layer is cheap. Its sums vary with the batch in a last digit, which 8 bits would enlarge.
+    if (rough := packed_copy(model, RoughLinear, RoughLinear if every_row else FrozenLinear)) is not None:
+        with torch.inference_mode():
+            rough.all_rows(probe_inputs(tokenizer, TYPICAL))
+    return rough
 
 
 def suits_packing(encoder: Any, inputs: Sequence[TokenArray]) -> bool:

@@ -1,5 +1,7 @@
 """A few inputs on which a shortcut must agree with a model's own forward pass before it is taken."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -12,9 +14,22 @@ PROBES: list[Texts] = [
     ("Naïve, but FUNNY", "is it 2 dull?"),
 ]
 
+TYPICAL: list[Texts] = [
+    ("What a wonderful, moving story: we loved every minute!",),
+    ("dull , clumsy and far too long .",),
+    ("Shares fell 3.2% on Monday after the bank cut its forecast (Reuters).",),
+    ("WIN a free prize!!! Call 0800 123456 now or visit example.com",),
+    ("you are an idiot and nobody likes you",),
+    ("Thanks, see you at lunch tomorrow :)",),
+    ("a wnoderful st0ry abuot tw0 frxends, t e r r i b l y told",),
+    ("The team won the final, and researchers say the new software is faster than ever.",),
+    ("Это 很好, aber nicht schön", "the the the the - - - -"),
+]
+"""Texts of many kinds, from which shortcuts learn what a model's inputs are like. They are of no data set."""
 
-def probe_inputs(tokenizer: Tokenizer) -> list[TokenArray]:
-    return [Tokens.unpack(text.tokens.pack()) for text in tokenizer.encode(PROBES)]
+
+def probe_inputs(tokenizer: Tokenizer, texts: Sequence[Texts] = tuple(PROBES)) -> list[TokenArray]:
+    return [Tokens.unpack(text.tokens.pack()) for text in tokenizer.encode(texts)]
 
 
 def agree(found: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:

@@ -10,26 +10,41 @@ from numpy.typing import NDArray
 from advbench.core.batching import Batched
 from advbench.models.batches import LengthBatcher
 from advbench.models.devices import choose_device
-from advbench.models.encoders import hidden_states_of
+from advbench.models.encoders import Encode, hidden_states_of, rough_copy
 from advbench.models.loading import load_model, load_tokenizer
+from advbench.models.probes import PROBES
 from advbench.models.source import ModelSource, find_model
-from advbench.models.tokens import TokenArray, Tokens
+from advbench.models.tokens import TokenArray, Tokenizer, Tokens
 
 Vector = NDArray[np.floating[Any]]
 
 _MAX_LENGTH = 512
 _CACHED_TEXTS = 10_000
+_LEAST_AGREEMENT = 0.99
 
 
 def load_sentence_encoder(name: str, device: str) -> Batched[str, Vector]:
     """One copy in a process serves every attack."""
-    return _load(find_model(name), choose_device(device))
+    return _load(find_model(name), choose_device(device))[0]
+
+
+def load_rough_sentence_encoder(name: str, device: str) -> Batched[str, Vector] | None:
+    """Nearly the same vectors, sooner. None where there is no such way."""
+    return _load(find_model(name), choose_device(device))[1]
 
 
 @cache
-def _load(source: ModelSource, device: torch.device) -> Batched[str, Vector]:
-    tokenizer = load_tokenizer(source, _MAX_LENGTH)
-    hidden_states = hidden_states_of(load_model("AutoModel", source)[0].to(device), tokenizer)
+def _load(source: ModelSource, device: torch.device) -> tuple[Batched[str, Vector], Batched[str, Vector] | None]:
+    tokenizer, model = load_tokenizer(source, _MAX_LENGTH), load_model("AutoModel", source)[0].to(device)
+    exact = _mean_pooled(hidden_states_of(model, tokenizer), tokenizer, device)
+    if (copy := rough_copy(model, tokenizer, every_row=True)) is None:
+        return exact, None
+    rough, probes = _mean_pooled(copy.all_rows, tokenizer, device), [" ".join(texts) for texts in PROBES]
+    found, expected = (torch.from_numpy(np.stack(encoder.now(probes))) for encoder in (rough, exact))
+    return exact, rough if torch.cosine_similarity(found, expected).min() > _LEAST_AGREEMENT else None
+
+
+def _mean_pooled(hidden_states: Encode, tokenizer: Tokenizer, device: torch.device) -> Batched[str, Vector]:
     batcher = LengthBatcher(device)
 
     def mean_pool(batch: list[TokenArray]) -> list[Vector]:

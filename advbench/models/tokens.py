@@ -139,6 +139,10 @@ class Tokenizer:
         # One at a time: the batch call starts threads that would fight torch's for the cores.
         return [Encoded(texts, self._encode(texts), self.has_types, self.pad_id) for texts in inputs]
 
+    def piece_ids(self, text: str) -> tuple[int, ...]:
+        """Without the tokens that frame an input."""
+        return tuple(self._truncating.encode(text, add_special_tokens=False).ids)
+
     def _encode(self, texts: Texts) -> Any:
         """A whole text is split before it is truncated. A start that overflows by far gives the same pieces."""
         enough = 1000 + 16 * self.max_length

@@ -1,5 +1,6 @@
 """Filling the table: only what the result folder lacks is computed."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from advbench.evaluation.victims import VictimSpec
 from advbench.pipeline.executor import Executor
 from advbench.pipeline.plan import Plan
 from advbench.pipeline.row import PlannedRow
+from advbench.pipeline.so_far import TableSoFar
 from advbench.pipeline.trained_models import ensure_trained
 from advbench.results.store import Store
 from advbench.results.stored import CellInfo, StoredCell, StoredRow
@@ -110,6 +112,7 @@ class Schedule:
         self._executor = executor
         self._stored = {row.info.slot: store.open_row(row.info) for row in plan.rows}
         self._tried: set[tuple[str, str]] = set()
+        self._so_far = TableSoFar([self._title(row) for row in plan.rows], list(plan.attacks))
 
     def fill(self) -> list[StoredRow]:
         """Return the rows with this plan's cells alone. One process takes a row at a time, to keep its cache warm."""
@@ -196,10 +199,30 @@ class Schedule:
             first = batch[0]
             title = f"{first.row.name}: {first.cell.info.attack} ({first.cell.info.mode})"
             total = sum(len(work.missing) for work in batch)
+            writers = [self._store.writer(self._stored[work.row.info.slot], work.cell) for work in batch]
+            left = [len(work.missing) for work in batch]
             with progress_bar(title if len(batch) == 1 else f"{len(batch)} cells", total, 0, "text") as bar:
+                # The table's line takes its place.
+                bar.leave = False
                 for index, records in self._executor.evaluate([self._task(work) for work in batch]):
-                    self._store.add(self._stored[batch[index].row.info.slot], batch[index].cell, records)
+                    writers[index].add(records)
                     bar.update(len(records))
+                    left[index] -= len(records)
+                    if not (left[index] or batch[index].cell.is_stage):
+                        with bar.external_write_mode(file=sys.stderr):
+                            self._show(batch[index])
+
+    def _show(self, work: _Work) -> None:
+        info, records = work.cell.info, work.cell.records
+        self._so_far.show(
+            self._title(work.row), info.attack, info.mode, [records[key] for key in _keys(work.row, info)]
+        )
+
+    def _title(self, row: PlannedRow) -> str:
+        """Its name, and whatever else tells it from the run's other rows."""
+        infos = [other.info for other in self._plan.rows]
+        varying = [key for key in ("dataset", "model", "seed") if len({getattr(info, key) for info in infos}) > 1]
+        return ", ".join([row.info.defense, *(f"{key} {getattr(row.info, key)}" for key in varying)])
 
     def _task(self, work: _Work) -> Task:
         row, info, missing = work.row, work.cell.info, set(work.missing)

@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,10 +25,10 @@ from advbench.results.folder import (
     read_marker,
     read_row,
 )
-from advbench.results.parquet import add_new_columns, records_frame, write_frame
+from advbench.results.parquet import add_new_columns
 from advbench.results.stored import CellInfo, RowInfo, StoredCell, StoredRow
+from advbench.results.writer import RecordWriter
 
-_RECORDS_PER_FILE = 256
 _LOCK = ".lock"
 
 
@@ -137,22 +137,12 @@ class Store:
             write_json(folder / CELL_FILE, {"info": asdict(info), "is_stage": cell.is_stage})
         row.cells[info.folder_name] = cell
         if is_new and (known := self._from_other_samples(row.info, info)):
-            self.add(row, cell, known)
+            self.writer(row, cell).add(known)
         return cell
 
-    def add(self, row: StoredRow, cell: StoredCell, records: Sequence[Record]) -> None:
-        """A record keeps its place, and so its file, when it is replaced: none can be stored twice."""
-        cell.records |= {record.example_id: record for record in records}
-        ordered = list(cell.records.values())
-        added = {record.example_id for record in records}
+    def writer(self, row: StoredRow, cell: StoredCell) -> RecordWriter:
         folder = self._row_folder(row.info) / cell.info.folder_name
-        for start in range(0, len(ordered), _RECORDS_PER_FILE):
-            part = ordered[start : start + _RECORDS_PER_FILE]
-            if any(record.example_id in added for record in part):
-                write_frame(
-                    folder / f"{start // _RECORDS_PER_FILE:05}.parquet",
-                    records_frame(vars(row.info) | vars(cell.info), part),
-                )
+        return RecordWriter(folder, vars(row.info) | vars(cell.info), cell)
 
     def _row_folder(self, info: RowInfo) -> Path:
         return self.folder / RECORDS / info.folder_name

@@ -1,6 +1,7 @@
 """Text that carries no label, before or after the text that does."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import cycle
 
 import regex
@@ -53,14 +54,19 @@ class Padding(Threat):
             yield self._repeated([filler], self.limit), "overflow", _AFTER
 
     def _repeated(self, parts: list[str], size: int) -> str:
-        """The parts in turn, for as long as they fit whole. If not even the first does, its beginning."""
-        room, taken = min(size, self.limit), []
-        for part, length in cycle([(part, _length(part)) for part in parts]):
-            if length > room:
-                break
-            taken.append(part)
-            room -= length
-        return " ".join(taken) or parts[0][: list(_UNITS.finditer(parts[0]))[room - 1].end()]
+        return _repeated(tuple(parts), min(size, self.limit))
+
+
+@lru_cache(maxsize=512)
+def _repeated(parts: tuple[str, ...], room: int) -> str:
+    """The parts in turn, for as long as they fit whole. If not even the first does, its beginning."""
+    taken = []
+    for part, length in cycle([(part, _length(part)) for part in parts]):
+        if length > room:
+            break
+        taken.append(part)
+        room -= length
+    return " ".join(taken) or parts[0][: list(_UNITS.finditer(parts[0]))[room - 1].end()]
 
 
 def _length(text: str) -> int:

@@ -32,9 +32,8 @@ class TextFooler(SynonymRecipe):
 
         resources = self._loaded
         swap = components.WordSwapFrom(lambda word: resources.neighbours.of(word, self.candidates, min_cosine=0.5))
-        similarity = components.Similarity(
-            resources.encoder,
-            resources.min_cosine("textfooler"),
+        similarity = self._similarity(
+            "textfooler",
             compare_against_original=False,
             window_size=15,
             skip_text_shorter_than_window=True,
@@ -63,7 +62,7 @@ class BertAttack(ResourceRecipe):
         swap = components.WordSwapInContext(resources.masked_lm, self.candidates)
         constraints = [
             components.WithinLimits(self.own_limits()),
-            components.Similarity(resources.encoder, resources.min_cosine("bert-attack")),
+            self._similarity("bert-attack"),
         ]
         return self.greedy(victim, swap, constraints, ranking="unk")
 
@@ -111,7 +110,7 @@ class TextBugger(SynonymRecipe):
                 components.WordSwapFrom(lambda word: resources.neighbours.of(word, 5)),
             ]
         )
-        similarity = components.Similarity(resources.encoder, resources.min_cosine("textbugger"))
+        similarity = self._similarity("textbugger")
         return self.greedy(victim, bugs, [similarity], ranking="delete")
 
 
@@ -146,9 +145,7 @@ class BAE(ResourceRecipe):
         from advbench_attacks import components
 
         resources = self._loaded
-        similarity = components.Similarity(
-            resources.encoder, resources.min_cosine("bae"), window_size=15, skip_text_shorter_than_window=True
-        )
+        similarity = self._similarity("bae", window_size=15, skip_text_shorter_than_window=True)
         swap = components.WordSwapFiller(resources.masked_lm, self.candidates)
         return self.greedy(victim, swap, [components.SamePartOfSpeech(), similarity], ranking="delete")
 

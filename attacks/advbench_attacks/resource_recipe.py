@@ -57,6 +57,14 @@ class ResourceRecipe(Recipe):
             constraints = [*constraints, components.WithinLimits(self.limits())]
         return components.word_attack(victim, swap, constraints, components.GreedyByImportance(ranking), self.score)
 
+    def _similarity(self, recipe: str, **options: Any) -> Any:
+        from advbench_attacks import components
+
+        resources = self._loaded
+        return components.Similarity(
+            resources.encoder, resources.min_cosine(recipe), rough=resources.rough_encoder, **options
+        )
+
     @property
     def _used(self) -> set[Resource]:
         return {*self.uses, "encoder"} if self.common_limits else set(self.uses)

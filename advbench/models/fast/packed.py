@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from advbench.models.fast.linear import FrozenLinear
+from advbench.models.fast.rough import RoughLinear
 from advbench.models.positions import embed_positions
 from advbench.models.source import BERT_TYPES
 from advbench.models.tokens import TokenArray
@@ -19,39 +20,42 @@ from advbench.models.tokens import TokenArray
 _ROW_STEP = 32
 
 
+Linear = FrozenLinear | RoughLinear
+
+
 @dataclass(frozen=True)
 class _Layer:
-    query: FrozenLinear
-    key_and_value: FrozenLinear
-    attention_output: FrozenLinear
+    query: Linear
+    key_and_value: Linear
+    attention_output: Linear
     attention_norm: nn.Module
-    expand: FrozenLinear
-    contract: FrozenLinear
+    expand: Linear
+    contract: Linear
     output_norm: nn.Module
 
 
-def _bert_layer(layer: Any) -> _Layer:
+def _bert_layer(layer: Any, linear: type[Linear]) -> _Layer:
     attention = layer.attention
     return _Layer(
-        FrozenLinear(attention.self.query),
-        FrozenLinear(attention.self.key, attention.self.value),
-        FrozenLinear(attention.output.dense),
+        linear(attention.self.query),
+        linear(attention.self.key, attention.self.value),
+        linear(attention.output.dense),
         attention.output.LayerNorm,
-        FrozenLinear(layer.intermediate.dense),
-        FrozenLinear(layer.output.dense),
+        linear(layer.intermediate.dense),
+        linear(layer.output.dense),
         layer.output.LayerNorm,
     )
 
 
-def _distilbert_layer(layer: Any) -> _Layer:
+def _distilbert_layer(layer: Any, linear: type[Linear]) -> _Layer:
     attention = layer.attention
     return _Layer(
-        FrozenLinear(attention.q_lin),
-        FrozenLinear(attention.k_lin, attention.v_lin),
-        FrozenLinear(attention.out_lin),
+        linear(attention.q_lin),
+        linear(attention.k_lin, attention.v_lin),
+        linear(attention.out_lin),
         layer.sa_layer_norm,
-        FrozenLinear(layer.ffn.lin1),
-        FrozenLinear(layer.ffn.lin2),
+        linear(layer.ffn.lin1),
+        linear(layer.ffn.lin2),
         layer.output_layer_norm,
     )
 
@@ -74,15 +78,17 @@ class PackedEncoder:
             and not config.pruned_heads
         )
 
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: Any, inner: type[Linear] = FrozenLinear, last: type[Linear] = FrozenLinear) -> None:
+        """`last` makes the products of the last layer, and `inner` those of the others."""
         self._embeddings = encoder.embeddings
         self._heads = encoder.config.num_attention_heads
         if encoder.config.model_type == "distilbert":
-            self._layers = [_distilbert_layer(layer) for layer in encoder.transformer.layer]
-            key, value = encoder.transformer.layer[-1].attention.k_lin, encoder.transformer.layer[-1].attention.v_lin
+            layers, copy = encoder.transformer.layer, _distilbert_layer
+            key, value = layers[-1].attention.k_lin, layers[-1].attention.v_lin
         else:
-            self._layers = [_bert_layer(layer) for layer in encoder.encoder.layer]
-            key, value = encoder.encoder.layer[-1].attention.self.key, encoder.encoder.layer[-1].attention.self.value
+            layers, copy = encoder.encoder.layer, _bert_layer
+            key, value = layers[-1].attention.self.key, layers[-1].attention.self.value
+        self._layers = [copy(layer, last if layer is layers[-1] else inner) for layer in layers]
         self._last_keys, self._last_values = (p.weight.detach().unflatten(0, (self._heads, -1)) for p in (key, value))
         self._last_value_bias = value.bias.detach()
 

@@ -1,7 +1,7 @@
 """Limits on what an attack may change."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,12 @@ from textattack.shared import AttackedText
 
 from advbench.plugin import Limits, part_of_speech
 from advbench_attacks.components.text import Text
+
+Encoder = Callable[[Sequence[str]], list[Any]]
+
+_SCORE = "similarity_score"
+# Ten standard deviations of a rough cosine's error.
+_DOUBT = 0.06
 
 
 class EditableWords(PreTransformationConstraint):
@@ -44,11 +50,31 @@ class SamePartOfSpeech(PartOfSpeech):
 
 
 class Similarity(SentenceEncoder):
-    """TextAttack's sentence similarity, as a cosine under any encoder."""
+    """TextAttack's sentence similarity, as a cosine under any encoder.
 
-    def __init__(self, encoder: Callable[[Sequence[str]], list[Any]], min_cosine: float, **options: Any) -> None:
+    A `rough` encoder settles the candidates that are far from the limit. Use it with `GreedyByImportance`, which asks
+    for the exact figure where that decides between successes.
+    """
+
+    def __init__(self, encoder: Encoder, min_cosine: float, *, rough: Encoder | None = None, **options: Any) -> None:
         super().__init__(threshold=min_cosine, metric="cosine", **options)
         self._encoder = encoder
+        self._screen = None if rough is None else Similarity(rough, min_cosine, **options)
+
+    def _check_constraint_many(self, transformed_texts: Sequence[AttackedText], reference_text: AttackedText) -> Any:
+        if self._screen is None:
+            return super()._check_constraint_many(transformed_texts, reference_text)
+        doubtful = []
+        for text, score in zip(
+            transformed_texts, self._screen._score_list(reference_text, transformed_texts).tolist(), strict=True
+        ):
+            text.attack_attrs[_SCORE] = _RoughScore(score, self, reference_text)
+            is_exempt = self.skip_text_shorter_than_window and text.num_words < self.window_size
+            if is_exempt or abs(score - self.threshold) < _DOUBT:
+                doubtful.append(text)
+        if doubtful:
+            super()._check_constraint_many(doubtful, reference_text)
+        return [text for text in transformed_texts if text.attack_attrs[_SCORE] >= self.threshold]
 
     def encode(self, sentences: Sequence[str]) -> torch.Tensor:
         return torch.from_numpy(np.stack(self._encoder(sentences)))
@@ -59,6 +85,24 @@ class Similarity(SentenceEncoder):
             return torch.ones(len(transformed_texts))
         scores: torch.Tensor = super()._score_list(starting_text, transformed_texts)
         return scores
+
+
+class _RoughScore(float):
+    limit: Similarity
+    reference: AttackedText
+
+    def __new__(cls, score: float, limit: Similarity, reference: AttackedText) -> Self:
+        self = super().__new__(cls, score)
+        self.limit, self.reference = limit, reference
+        return self
+
+
+def make_similarities_exact(texts: Sequence[AttackedText]) -> None:
+    """Of one step's candidates, which were all compared with the same text."""
+    if rough := [text for text in texts if isinstance(text.attack_attrs.get(_SCORE), _RoughScore)]:
+        first = rough[0].attack_attrs[_SCORE]
+        for text, score in zip(rough, first.limit._score_list(first.reference, rough).tolist(), strict=True):
+            text.attack_attrs[_SCORE] = score
 
 
 class WithinLimits(Constraint):

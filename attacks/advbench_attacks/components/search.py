@@ -9,6 +9,7 @@ from textattack.search_methods import GreedyWordSwapWIR, SearchMethod
 from textattack.transformations import Transformation
 
 from advbench.plugin import STOPWORDS
+from advbench_attacks.components.constraints import make_similarities_exact
 from advbench_attacks.components.goal import Misclassify, Score, has_succeeded
 from advbench_attacks.components.victim import Victim
 
@@ -28,6 +29,8 @@ class GreedyByImportance(GreedyWordSwapWIR):
             )
             results, out_of_budget = self.get_goal_results(candidates)
             results.sort(key=lambda result: -result.score)
+            if len(wrong := [r.attacked_text for r in results if r.output != r.ground_truth_output]) > 1:
+                make_similarities_exact(wrong)
             by_similarity = sorted(results, key=lambda r: -r.attacked_text.attack_attrs.get("similarity_score", 0))
             if success := next(filter(has_succeeded, by_similarity), None):
                 return success

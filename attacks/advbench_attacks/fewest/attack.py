@@ -23,6 +23,7 @@ from advbench.plugin import (
     describe,
     plugin_identity,
 )
+from advbench_attacks.fewest.additions import Leanings
 from advbench_attacks.fewest.oracle import Oracle
 from advbench_attacks.fewest.search import Plan, Search
 from advbench_attacks.fewest.words import in_order
@@ -34,6 +35,7 @@ _MAX_WORDS = 100
 class ThreatAttack(Attack):
     """Subclasses give `threat`. The search then looks for the fewest of its edits that break each example."""
 
+    version = 2
     uses_corpus = True
 
     words: Annotated[int, Field(ge=1, le=_MAX_WORDS)] | Literal["all"] = _DEFAULT_WORDS
@@ -42,6 +44,8 @@ class ThreatAttack(Attack):
     """Multiplies the queries of each stage. More finds more, and takes longer."""
     exhaustive: bool = False
     """Try every single edit, so that the figure at one edit is exact."""
+    screen: bool = True
+    """Let an 8-bit copy of the model choose what to try, where that is faster. The model itself gives each verdict."""
     edit: Editable = "second"
     """Which text of a pair may be changed: first, second or both."""
     max_queries: int | None = Field(default=None, ge=1)
@@ -63,6 +67,10 @@ class ThreatAttack(Attack):
         return self.threat()
 
     @cached_property
+    def _everywhere(self) -> Threat | None:
+        return self.everywhere()
+
+    @cached_property
     def _prepared_members(self) -> tuple[Threat, ...]:
         return self._members()
 
@@ -78,7 +86,7 @@ class ThreatAttack(Attack):
 
     def budgets(self) -> tuple[str, ...]:
         numbers = range(1, (_DEFAULT_WORDS if self.words == "all" else self.words) + 1)
-        return (*map(str, numbers), *(["all"] if self.everywhere() else []))
+        return (*map(str, numbers), *(["all"] if self._everywhere else []))
 
     def query_budget(self, example: Example) -> int | None:
         return self.max_queries
@@ -86,16 +94,20 @@ class ThreatAttack(Attack):
     def run(self, predictor: Predictor, examples: Sequence[Example], context: AttackContext) -> Iterator[Attempt]:
         from advbench_attacks.engine import Job, OutOfTime, run_jobs
 
-        threat, everywhere = self._prepared.knowing(context.corpus, context.harmless), self.everywhere()
+        threat, everywhere = self._prepared.knowing(context.corpus, context.harmless), self._everywhere
         everywhere = everywhere and everywhere.knowing(context.corpus, context.harmless)
         members = tuple(member.knowing(context.corpus, context.harmless) for member in self._prepared_members)
-        plan = Plan(threat, everywhere, members, self.limits(), self.effort, self.exhaustive)
+        # A random draw cannot be repeated on the real victim, and exhaustion must have its answer to every text.
+        rough = predictor.rough() if self.screen and not (context.randomized or self.exhaustive) else None
+        leanings = None if rough is None else Leanings(rough)
+        plan = Plan(threat, everywhere, members, self.limits(), self.effort, self.exhaustive, leanings)
         words = sys.maxsize if self.words == "all" else self.words
 
         def job(example: Example) -> Job[None]:
-            seed = derive_seed(context.seed, context.name, example.id)
-            victim_seed, cap = derive_seed(seed, "victim"), self.max_queries or sys.maxsize
-            oracle = Oracle(predictor, example, victim_seed, context.randomized, words, cap)
+            # Without the attack's name, so that the mixture first asks what its members did, and finds it cached.
+            seed = derive_seed(context.seed, "threats", example.id)
+            victim_seed, cap = derive_seed(seed, context.name, "victim"), self.max_queries or sys.maxsize
+            oracle = Oracle(predictor, rough, example, victim_seed, context.randomized, words, cap)
             return Job(Search(plan, predictor, oracle, seed), seed)
 
         for finished in run_jobs(map(job, examples), context.in_flight, context.time_limit):

@@ -1,11 +1,27 @@
-"""Guessing from gradients which edits will hurt. The guesses only decide what is asked first."""
+"""Guessing from gradients which word pieces will hurt. The guesses only decide what is asked first."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import torch
 
-from advbench.plugin import Classifier, Edit, Place, Texts, Tokens, apply_edits
-from advbench_attacks.fewest.oracle import Edits
+from advbench.plugin import Classifier, Edit, Place, Texts, Tokens
+from advbench_attacks.fewest.guessing import Guesser
+
+_SLOT = "thing"
+_PLAIN_TEXTS = (
+    "thing",
+    "it is thing .",
+    "this is the thing of it",
+    "a thing one",
+    "thing and the rest",
+    "they thing it .",
+    "the text is thing , and that is all",
+    "about thing",
+)
+# By the classifier's cache of answers, which lives as long as its weights stay the same, and then by its answer.
+_PLAIN_HARMS: WeakKeyDictionary[object, dict[int, torch.Tensor]] = WeakKeyDictionary()
 
 
 class Gradients:
@@ -22,42 +38,59 @@ class Gradients:
         logits = classifier.logits([classifier.tokenizer.encode([texts])[0].tokens])[0]
         self._answer = int(logits.argmax()) if len(logits) > 1 else int(logits[0] > 0)
 
-    def rank(self, made: Edits, place: Place, edits: Sequence[Edit]) -> list[Edit]:
-        """The word's edits, the likeliest to hurt first, without those that the model would read as an earlier one.
-
-        An edit changes the word's pieces altogether, so the gradient is taken with two blanks in the word's place.
-        """
+    def guesser(self, place: Place, edits: Sequence[Edit]) -> Guesser:
+        """For the word's edits, without those that the model would read as the word itself or as an earlier one."""
         field, start, end = place
-        shift = sum(len(e.text) - (e.end - e.start) for e in made if e.field == field and e.start < start)
-        encoded = self._classifier.tokenizer.encode([apply_edits(self._texts, made)])[0]
-        own = [
-            p.first for p in encoded.pieces() if p.field == field and p.start < end + shift and p.end > start + shift
-        ]
-        if not own:
-            return []
-        gradient = self._gradient(encoded.tokens, own[0], own[-1] + 1)
         space = " " if self._texts[field][start - 1 : start] == " " else ""
-        spelt = self._classifier.tokenizer.pretrained.backend_tokenizer
+        spell = self._classifier.tokenizer.piece_ids
         readings: dict[tuple[int, ...], Edit] = {}
         for edit in edits:
-            readings.setdefault(tuple(spelt.encode(space + edit.text, add_special_tokens=False).ids), edit)
-        readings.pop(tuple(encoded.tokens.ids[own[0] : own[-1] + 1]), None)
+            readings.setdefault(spell(space + edit.text), edit)
+        readings.pop(spell(space + self._texts[field][start:end]), None)
         tokens = sorted({token for reading in readings for token in reading})
-        gains = dict(zip(tokens, (self._table[tokens] @ gradient).tolist(), strict=True))
-        ranked = sorted(readings, key=lambda reading: -sum(map(gains.__getitem__, reading)) / max(1, len(reading)))
-        return [readings[reading] for reading in ranked]
+        # In a pair, what a piece does depends on the other text. Alone, its harm is much the same in any sentence.
+        harms = self._plain_harms[tokens] if len(self._texts) == 1 else self._table[tokens] @ self._own_gradient(place)
+        return Guesser(readings, dict(zip(tokens, harms.tolist(), strict=True)))
 
-    def _gradient(self, tokens: Tokens, first: int, stop: int) -> torch.Tensor:
+    @cached_property
+    def _plain_harms(self) -> torch.Tensor:
+        """Of every piece. They are worked out once for a model, on texts of no data set."""
+        known = _PLAIN_HARMS.setdefault(self._classifier.inference, {})
+        if self._answer not in known:
+            places = [((text,), (0, at, at + len(_SLOT))) for text in _PLAIN_TEXTS for at in [text.index(_SLOT)]]
+            known[self._answer] = self._table @ self._gradient(places)
+        return known[self._answer]
+
+    def _own_gradient(self, place: Place) -> torch.Tensor:
+        self.passes += 1
+        return self._gradient([(self._texts, place)])
+
+    def _gradient(self, places: Sequence[tuple[Texts, Place]]) -> torch.Tensor:
+        """An edit changes a word's pieces altogether, so the gradient is taken with two blanks in the word's place."""
+        blanked = [found for texts, place in places if (found := self._blanked(texts, place))]
+        if not blanked:
+            return torch.zeros_like(self._table[0])
+        batch = self._classifier.pad([tokens for tokens, _ in blanked])
+        with torch.enable_grad():
+            embeddings = self._classifier.embed(batch).detach().requires_grad_()
+            logits = self._classifier(batch, embeddings)
+            others = torch.cat([logits[:, : self._answer], logits[:, self._answer + 1 :]], dim=1)
+            (gradient,) = torch.autograd.grad((others.logsumexp(1) - logits[:, self._answer]).sum(), embeddings)
+        at_blanks = torch.stack([rows[blanks].mean(0) for rows, (_, blanks) in zip(gradient, blanked, strict=True)])
+        return torch.nn.functional.normalize(at_blanks, dim=1).sum(0)
+
+    def _blanked(self, texts: Texts, place: Place) -> tuple[Tokens, slice] | None:
+        field, start, end = place
+        encoded = self._classifier.tokenizer.encode([texts])[0]
+        own = [
+            piece.first
+            for piece in encoded.pieces()
+            if piece.field == field and piece.start < end and piece.end > start
+        ]
+        if not own:
+            return None
+        tokens, first, stop = encoded.tokens, own[0], own[-1] + 1
         blanks = 2 if len(tokens.ids) - (stop - first) + 2 <= self._classifier.tokenizer.max_length else 1
         ids = [*tokens.ids[:first], *[self._blank] * blanks, *tokens.ids[stop:]]
         types = [*tokens.type_ids[:first], *[tokens.type_ids[first]] * blanks, *tokens.type_ids[stop:]]
-        batch = self._classifier.pad([Tokens(ids, types, list(range(len(ids))))])
-        self.passes += 1
-        with torch.enable_grad():
-            embeddings = self._classifier.embed(batch).detach().requires_grad_()
-            logits = self._classifier(batch, embeddings)[0]
-            if len(logits) == 1:
-                logits = torch.cat([torch.zeros_like(logits), logits])
-            others = torch.cat([logits[: self._answer], logits[self._answer + 1 :]])
-            (gradient,) = torch.autograd.grad(others.logsumexp(0) - logits[self._answer], embeddings)
-        return gradient[0, first : first + blanks].mean(0)
+        return Tokens(ids, types, list(range(len(ids)))), slice(first, first + blanks)

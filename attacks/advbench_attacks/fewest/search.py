@@ -8,10 +8,11 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from advbench.plugin import Edit, Limits, Place, Predictor, Threat, word_spans
+from advbench_attacks.fewest.additions import Leanings, try_additions
 from advbench_attacks.fewest.oracle import NOTHING, Edits, Oracle, OutOfQueries
 from advbench_attacks.fewest.readings import Readings
 from advbench_attacks.fewest.step import Stepper
-from advbench_attacks.fewest.sweeps import sweeps, try_each_trick, try_in_turn
+from advbench_attacks.fewest.sweeps import sweeps, try_each_trick
 from advbench_attacks.fewest.weighing import place_of, shrink, weigh
 from advbench_attacks.fewest.words import Words, apart, in_order
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 # Texts to ask about, for each unit of effort.
 _FIRST_STEP, _LATER_STEP, _PROBES, _SHRINKING, _RANDOM_SWEEPS = 96, 48, 32, 48, 4
+_HASTY_FIRST_STEP, _HASTY_LATER_STEP, _SECOND_LOOK = 20, 10, 32
+# The share of the way from the clean score to a wrong answer that makes one edit fewer worth a second look.
+_PROMISING = 0.25
 _SHORT_TEXT = 64
 _SWEPT_WORDS = 256
 _GREEDY_STEPS = 8
@@ -35,6 +39,7 @@ class Plan:
     limits: Limits
     effort: int
     exhaustive: bool
+    leanings: Leanings | None
 
 
 class Search:
@@ -61,26 +66,28 @@ class Search:
                 self._edit_words(places)
             else:
                 self.is_exact = self._plan.exhaustive
+            if oracle.best is None:
+                oracle.check_the_nearest()
             if oracle.randomized and oracle.best is None and oracle.has_tested:
                 oracle.sharpen_error_rates()
         except OutOfQueries:
             self.is_cut_short = True
 
     def _try_additions(self, fields: list[int]) -> None:
-        """They are few and cost the same, so all are tried, the shortest first."""
         additions = [replace(edit, field=at) for at in fields for edit in self._plan.threat.additions(self._texts[at])]
-        tricks: dict[str, list[Edits]] = {}
-        for edit in sorted(additions, key=lambda edit: len(edit.text)):
-            tricks.setdefault(edit.trick, []).append(frozenset({edit}))
-        try_in_turn(self.oracle, tricks, 8)
+        try_additions(self.oracle, additions, self._plan.leanings, self._plan.effort)
 
     def _places(self, fields: list[int]) -> list[Place]:
-        """The words that the victim reads. Of a long text, their edits are not yet made, so some may have none."""
+        """The words that the victim reads."""
         visible = self._predictor.visible_lengths(self._texts)
         places = [(at, *span) for at in fields for span in word_spans(self._texts[at]) if span[0] < visible[at]]
+        return self._with_edits(self._words, places)
+
+    def _with_edits(self, words: Words, places: list[Place]) -> list[Place]:
+        """Of a long text, the words' edits are not yet made, so some that stay may have none."""
         if len(places) <= _SHORT_TEXT:
-            return [place for place in places if self._words.edits(place)]
-        return places if any(map(self._words.edits, places)) else []
+            return [place for place in places if words.edits(place)]
+        return places if any(map(words.edits, places)) else []
 
     def _edit_words(self, places: list[Place]) -> None:
         oracle = self.oracle
@@ -94,20 +101,13 @@ class Search:
         clean = self._predictor.cleaner()
         readings = None if clean is None else Readings(self._texts, clean)
         stepper = Stepper(oracle, self._words, dict(weights), self.gradients, readings)
-        made = stepper.step(NOTHING, self._allowance(_FIRST_STEP, 2))
-        if self._plan.exhaustive:
-            self._exhaust(stepper.ranked_places())
-        is_flat = made is None or not oracle.scores_differ(made, NOTHING)
-        self._climb(stepper, made)
-        if oracle.words > 1 and (oracle.best is None or (is_flat and not oracle.has_success_within(2))):
-            self._descend(stepper, is_flat)
-        # A text that two edits break is where a single edit has most likely been missed. In a mixture, one threat's
-        # edits crowd out another's, so each has its own look.
+        # In a mixture one threat's edits would crowd out another's. So each has its own look, as it would alone.
         members = [Words(self._texts, member, self._seed) for member in self._plan.members]
-        looks = [Stepper(oracle, words, dict(weights), self.gradients, readings) for words in members]
-        for again in looks or [stepper]:
-            if oracle.has_success_within(2) and not (oracle.has_success_within(1) or self.is_exact):
-                again.step(NOTHING, self._allowance(_FIRST_STEP, 2))
+        looks = [stepper.within(words, self._with_edits(words, places)) for words in members]
+        # Against noise, a few answers say too little.
+        if oracle.randomized or self._plan.exhaustive or not self._hurry(stepper, looks):
+            self._search_thoroughly(stepper)
+        self._look_again(stepper, looks)
         if oracle.best is None and self._plan.everywhere is not None:
             self._edit_every_word(stepper, Words(self._texts, self._plan.everywhere, self._seed), places)
         found = [place for place in map(place_of, in_order(oracle.best or ())) if place in stepper.gains]
@@ -115,6 +115,45 @@ class Search:
         try_each_trick(oracle, self._words, stepper, weightiest[:_WORDS_FOR_TRICKS])
         if oracle.best is not None:
             self._shrink(stepper, oracle.best)
+
+    def _hurry(self, stepper: Stepper, looks: list[Stepper]) -> bool:
+        """Most texts fall to a few good guesses. Whether this one did, by steps that the scores had pointed to."""
+        oracle = self.oracle
+        for look in looks or [stepper]:
+            look.step(NOTHING, self._allowance(_HASTY_FIRST_STEP, 4))
+            stepper.learn_from(look)
+        made: Edits | None = oracle.nearest(1)
+        is_flat = not oracle.scores_differ(oracle.nearest(1), NOTHING)
+        while made and self._has_room(made) and len(made) < _GREEDY_STEPS * self._plan.effort:
+            made = stepper.step(made, self._allowance(_HASTY_LATER_STEP, 4))
+        return oracle.has_success_within(1) or (oracle.best is not None and not is_flat)
+
+    def _search_thoroughly(self, stepper: Stepper) -> None:
+        oracle = self.oracle
+        made = stepper.step(NOTHING, self._allowance(_FIRST_STEP, 2))
+        if self._plan.exhaustive:
+            self._exhaust(stepper.ranked_places())
+        is_flat = made is None or not oracle.scores_differ(made, NOTHING)
+        self._climb(stepper, made)
+        if oracle.words > 1 and (oracle.best is None or (is_flat and not oracle.has_success_within(2))):
+            self._descend(stepper, is_flat)
+
+    def _look_again(self, stepper: Stepper, looks: list[Stepper]) -> None:
+        """Try to make do with one edit fewer than the best success has. The nearer that has come, the longer."""
+        oracle = self.oracle
+        while oracle.best is not None and (fewer := oracle.cost(oracle.best) - 1) > (1 if self.is_exact else 0):
+            if not self._is_promising(fewer):
+                return
+            for look in looks if fewer == 1 and looks else [stepper]:
+                look.step(oracle.nearest(fewer - 1), self._allowance(_SECOND_LOOK, 2))
+            if not oracle.has_success_within(fewer):
+                return
+
+    def _is_promising(self, words: int) -> bool:
+        oracle = self.oracle
+        nearest = oracle.nearest(words)
+        clean, reached = oracle.scores([NOTHING, nearest])
+        return oracle.randomized or not oracle.scores_differ(nearest, NOTHING) or reached >= clean * (1 - _PROMISING)
 
     def _exhaust(self, places: list[Place]) -> None:
         for place in places:

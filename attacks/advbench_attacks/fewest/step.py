@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Container, Iterator
+from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
+from more_itertools import roundrobin
+
 from advbench.plugin import Edit, Place
+from advbench_attacks.fewest.guessing import Guesser
 from advbench_attacks.fewest.oracle import Edits, Oracle
 from advbench_attacks.fewest.readings import Readings
-from advbench_attacks.fewest.words import Words, in_order, interleave, overlaps
+from advbench_attacks.fewest.words import Words, in_order, overlaps
 
 if TYPE_CHECKING:
     from advbench_attacks.fewest.gradients import Gradients
@@ -19,8 +22,7 @@ if TYPE_CHECKING:
 # A word's share of the queries falls with this power of its rank.
 _FOCUS = 1.5
 _FIRST_ROUND, _LARGEST_ROUND = 2, 16
-# A gradient costs about three queries, so a word gets one only once it has had this many.
-_TRIES_BEFORE_GRADIENT = 1
+_FEW_EDITS = 8
 
 
 class Stepper:
@@ -41,6 +43,16 @@ class Stepper:
         self._weights = weights
         self._gradients = gradients
         self._readings = readings
+        self._guessers: dict[Place, Guesser] = {}
+
+    def within(self, words: Words, places: Container[Place]) -> Stepper:
+        """One that starts afresh, with other edits of these places."""
+        weights = {place: weight for place, weight in self._weights.items() if place in places}
+        return Stepper(self._oracle, words, weights, self._gradients, self._readings)
+
+    def learn_from(self, other: Stepper) -> None:
+        for place, gains in other.gains.items():
+            self.gains.setdefault(place, {}).update(gains)
 
     def promise(self, place: Place) -> float:
         signs = max(self.gains.get(place, {}).values(), default=0.0), self._weights[place] / 2
@@ -105,13 +117,18 @@ class Stepper:
         given: set[Edit] = set()
         proven = [edit for edit in self.best_edits(place)[:4] if self.gains[place][edit] > 0]
         varied = self._words.varied(place, [self._words.kind(edit) for edit in in_order(made)])
-        for edit in filter(fits, [*proven, *varied]):
-            if self._gradients and len(given) >= _TRIES_BEFORE_GRADIENT and len(varied) > _LARGEST_ROUND // 2:
-                break
-            given.add(edit)
-            yield edit
-        else:
-            return
-        # The predictor may clean or mask the text first, so every third edit is chosen without the gradient.
-        ranked = self._gradients.rank(made, place, varied)
-        yield from filter(fits, interleave(ranked[::2], ranked[1::2], [*proven, *varied]))
+        ordered = iter(varied)
+        if self._gradients and len(varied) > _FEW_EDITS:
+            # The predictor may clean or mask the text first, so every third edit is chosen without the guesses.
+            guesses = filter(fits, self._guesses(place, varied))
+            ordered = roundrobin(guesses, guesses, filter(fits, varied))
+        for edit in chain(proven, ordered):
+            if fits(edit):
+                given.add(edit)
+                yield edit
+
+    def _guesses(self, place: Place, edits: list[Edit]) -> Iterator[Edit]:
+        assert self._gradients is not None
+        if place not in self._guessers:
+            self._guessers[place] = self._gradients.guesser(place, edits)
+        yield from self._guessers[place].guesses(self.gains.setdefault(place, {}))

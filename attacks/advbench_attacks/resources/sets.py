@@ -94,6 +94,12 @@ class Resources:
 
         return load_sentence_encoder(MINILM, self.device) if self.name == "portable" else _reference_encoder()
 
+    @property
+    def rough_encoder(self) -> Batched[str, Any] | None:
+        from advbench.plugin import load_rough_sentence_encoder
+
+        return load_rough_sentence_encoder(MINILM, self.device) if self.name == "portable" else None
+
     @cached_property
     def masked_lm(self) -> MaskedLM:
         from advbench.plugin import load_masked_lm

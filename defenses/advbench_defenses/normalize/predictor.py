@@ -39,6 +39,10 @@ class WindowedPredictor(Predictor):
     def differentiable(self) -> Any:
         return self.victim.differentiable()
 
+    def rough(self) -> Predictor | None:
+        victim = self.victim.rough()
+        return victim and WindowedPredictor(victim, self._size, self._harmful, by_sentence=self._by_sentence)
+
     def cleaner(self) -> Callable[[str], str] | None:
         return self.victim.cleaner()
 

@@ -26,6 +26,10 @@ class SiftingPredictor(Predictor):
             texts = self._sifted(texts, field, rng)
         return self._victim.logits(texts, rng)
 
+    def rough(self) -> Predictor | None:
+        victim = self._victim.rough()
+        return victim and SiftingPredictor(victim, self._window)
+
     def _sifted(self, inputs: Sequence[Texts], field: int, rng: np.random.Generator) -> list[Texts]:
         sifted = list(inputs)
         split = {at: parts for at, texts in enumerate(inputs) if (parts := self._parts(texts[field]))}
