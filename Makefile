@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test check bench
+.PHONY: install run test check site bench
 
 install: .venv/installed
 
@@ -22,6 +22,10 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual and the leaderboard as a static site in site/. A broken link fails it.
+site: install
+	$(BIN)/mkdocs build
 
 # Give DATA_DIR=FOLDER where the Hugging Face hub's data sets are out of reach.
 bench: install

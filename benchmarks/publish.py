@@ -1,4 +1,4 @@
-"""Copy a study's finished rows to benchmarks/results, and write the docs' tables from what is there."""
+"""Copy a study's finished rows to benchmarks/results, and write the docs' tables and pictures from what is there."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,8 @@ import typer
 from advbench.core.errors import InputError, unknown_name
 from advbench.results.summary import summarize_folder
 from studies.cells import RESULTS, as_published, merged, read_cells, write_cells
-from studies.pages import PAGES, with_tables
+from studies.pages import DOCS, PAGES, with_tables
+from studies.pictures import write_pictures
 
 STUDIES = sorted(path.stem for path in (Path(__file__).parents[1] / "configs" / "studies").glob("*.yaml"))
 
@@ -21,8 +22,6 @@ def add_rows(path: Path, folder: Path, machine: str, defenses: list[str], part: 
         if part not in (parts := {str(cell.part) for cell in cells}):
             raise unknown_name("part", part, parts)
         cells = [cell for cell in cells if cell.part == part]
-    if len({cell.seed for cell in cells}) > 1:
-        raise InputError(f"'{folder}' has several seeds, and the tables show one. Run the study's config unchanged.")
     for name in set(defenses) - {cell.defense for cell in cells}:
         raise unknown_name("defense", name, (cell.defense for cell in cells))
     new = [as_published(cell, machine) for cell in cells if not defenses or cell.defense in defenses]
@@ -48,6 +47,7 @@ def main(
         raise typer.Exit(2) from None
     for page in PAGES:
         page.write_text(with_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+    write_pictures(DOCS)
 
 
 if __name__ == "__main__":

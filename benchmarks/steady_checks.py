@@ -54,7 +54,7 @@ def margins(victim: Predictor, texts: Sequence[Texts], labels: Sequence[int] | i
 def clean(data_dir: Path, defense: list[str] = ["none", "steady"]) -> None:  # noqa: B006
     """Accuracy and time on SST-2's whole test split, and accuracy on AdvGLUE."""
     advglue = json.loads((data_dir / "advglue" / "dev.json").read_bytes())["sst2"]
-    for row, victim in victims("sst2", data_dir, defense):
+    for row, victim in victims("whole", data_dir, defense):
         dataset = row.data.dataset
         margins(victim, [example.texts for example in dataset.validation[:BATCH]], 0)
         started = time.process_time()
@@ -98,7 +98,7 @@ def fewest_typos(victim: Predictor, example: Example, edits: list[Edit], most: i
 
 
 @app.command("combinations")
-def combine(data_dir: Path, defense: str = "roben", part: str = "baselines", most: int | None = None) -> None:
+def combine(data_dir: Path, defense: str = "roben", part: str = "whole", most: int | None = None) -> None:
     """Every single typo, and then every pair and triple of those that are read differently, or of the `most` worst.
 
     It shares no code with the search. Without `most` it is exact for RobEn, which reads each word by itself.

@@ -149,5 +149,5 @@ def test_the_audit_is_a_cascade_within_its_limits(measure, marked):
 
 
 def test_every_finding_is_documented():
-    page = (ROOT / "docs/metrics.md").read_text()
+    page = (ROOT / "docs/findings.md").read_text()
     assert [code for code in REMEDIES if f"`{code}`" not in page] == []

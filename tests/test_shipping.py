@@ -90,7 +90,8 @@ def test_nothing_is_overwritten_and_a_later_format_is_refused(shipped, small):
 def test_the_tutorials_commands(cli, tiny):
     """As written, on a tiny stand-in for the pre-trained encoder."""
     page = (ROOT / "docs/your-data.md").read_text()
-    write_csv(Path("reviews.csv"), review_rows(60))
+    write_csv(Path("reviews.csv"), review_rows(80)[:60])
+    write_csv(Path("held-out.csv"), review_rows(80)[60:])
     shutil.copytree(tiny.folder, "minilm")
     shutil.copytree(
         advbench.train(dataset="reviews.csv", defense="none", model="minilm", out="t", set={"mlflow": False}),

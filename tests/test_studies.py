@@ -1,5 +1,9 @@
 import json
+import re
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,9 +12,11 @@ import advbench
 from advbench import InputError
 from advbench.core.registry import DEFENSES
 from publish import add_rows
-from studies.cells import read_cells, rows_of
-from studies.leaderboard import planned_defenses, standing
+from studies.audit import standing
+from studies.cells import Row, read_cells
+from studies.leaderboard import COLUMNS, planned_defenses, ranked
 from studies.pages import PAGES, with_tables
+from support import ROOT, cell_of, review_rows, write_csv
 
 
 @pytest.fixture
@@ -26,16 +32,49 @@ def test_the_docs_show_the_committed_cells(page):
     assert with_tables(text) == text, "run benchmarks/publish.py"
 
 
-def test_the_built_in_defenses_without_a_planned_row_are_known():
-    planned = {name for names in planned_defenses().values() for name in names}
-    only_tried = {"fat", "tavat", "childtuning-f", "childtuning-d", "match-tuning", "robustt", "rmlm", "atinter"}
-    assert set(DEFENSES.names()) - planned == {"normalize", "spellcheck", "roben", "steady"} | only_tried
+def test_the_leaderboard_plans_every_defense_that_can_use_its_model():
+    assert set(DEFENSES.names()) - set(planned_defenses()) == {"generat", "mvp", "llm", "llm-ddm"}
 
 
-@pytest.mark.parametrize("part", planned_defenses())
-def test_every_planned_row_of_the_leaderboard_is_measured(part):
-    measured = {name.partition("[")[0] for name in rows_of("leaderboard", part)}
-    assert set(planned_defenses()[part]) <= measured
+def test_ranks_go_by_the_mixture_over_the_seeds_of_the_largest_sample():
+    def row(defense, held, n=200, padding=0):
+        cell = {"n": n, "cla": 80, "held": held, "held_interval": (held - 5, held + 5)}
+        cells = {(attack, "direct"): cell for attack in COLUMNS}
+        return Row("part", defense, cells | {("padding", "direct"): cell | {"held": padding}})
+
+    rows = [row("padded", 30, padding=80), row("lucky", 50), row("lucky", 20), row("lucky", 26), row("even", 33)]
+    entries = ranked([*rows, row("padded", 90, n=30)])
+    assert [(entry.name, entry.mean("held")) for entry in entries] == [("even", 33), ("lucky", 32), ("padded", 30)]
+    assert entries[1].interval == (15, 55)
+    del rows[0].cells["typos", "direct"]
+    with pytest.raises(ValueError, match="'padded' has no cell for typos"):
+        ranked(rows)
+
+
+def test_the_guide_to_comparing_a_defense(cli, tiny):
+    """As written, in a copy of the repository whose leaderboard has a stand-in model and data."""
+    page = (ROOT / "docs/compare.md").read_text(encoding="utf-8")
+    for name in ("benchmarks", "configs", "docs"):
+        shutil.copytree(ROOT / name, name)
+    shutil.copy(ROOT / "README.md", ".")
+    shutil.copytree(tiny.folder, "minilm")
+    rows = review_rows(48)
+    for split, part in {"train": rows[:40], "validation": rows[40:44], "test": rows[44:]}.items():
+        labelled = [(text, int(label == "positive")) for text, label in part]
+        write_csv(Path(f"data/sst2/{split}.csv"), labelled, ("sentence", "label"))
+    Path("sorting.py").write_text(re.search(r"```python\n(# sorting.*?)```", page, re.S)[1])
+    check, *runs, publish = map(shlex.split, re.findall(r"^(?:advbench|python) (.+)$", page.replace("\\\n", " "), re.M))
+    exec(check[1], {})
+    for arguments in runs:
+        cli(*arguments, "--set", "mlflow=false", "--set", "max_length=32")
+    cells = Path("benchmarks/results/leaderboard/cells.json")
+    cells.unlink()
+    add_rows(cells, Path("results/leaderboard"), "a laptop", ["none"])
+    subprocess.run([sys.executable, *publish], check=True)
+    held = cell_of(advbench.read("results/leaderboard"), "SortLetters", "mixture", "direct").held
+    table = Path("docs/leaderboard.md").read_text(encoding="utf-8")
+    assert re.search(rf"SortLetters \| [\d.]+ \| {held:.1f} \|.* 4 sentences", table)
+    assert "SortLetters" in Path("docs/clean-against-held.svg").read_text(encoding="utf-8")
 
 
 def test_the_examples_that_stand_are_counted_at_each_point_of_the_audit():

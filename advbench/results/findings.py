@@ -1,4 +1,4 @@
-"""Warnings about a number. docs/metrics.md gives each one's cause and remedy."""
+"""Warnings about a number. docs/findings.md gives each one's cause and remedy."""
 
 import shlex
 from collections import Counter

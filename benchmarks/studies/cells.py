@@ -75,8 +75,8 @@ def merged(old: Sequence[Published], new: Sequence[Published]) -> list[Published
     return sorted([*kept, *new], key=lambda cell: (cell["part"], cell["defense"] != CONTROL, cell["defense"]))
 
 
-def _row_key(cell: Published) -> tuple[str, str]:
-    return cell["part"], cell["defense"]
+def _row_key(cell: Published) -> tuple[str, str, int]:
+    return cell["part"], cell["defense"], cell["seed"]
 
 
 def _column_key(cell: Published) -> tuple[str, str]:
@@ -84,13 +84,17 @@ def _column_key(cell: Published) -> tuple[str, str]:
 
 
 def _protocol(cell: Published) -> tuple[object, ...]:
-    return cell["model"], cell["data"], cell["seed"], cell["protocol"]
+    return cell["model"], cell["data"], cell["settings"].get("train_size"), cell["protocol"]
+
+
+def all_rows(study: str) -> list[Row]:
+    rows: dict[tuple[str, str, int], Row] = {}
+    for cell in read_cells(RESULTS / study / "cells.json"):
+        row = rows.setdefault(_row_key(cell), Row(cell["part"], cell["defense"], {}))
+        row.cells[cell["attack"], cell["mode"]] = cell
+    return list(rows.values())
 
 
 def rows_of(study: str, part: str) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    for cell in read_cells(RESULTS / study / "cells.json"):
-        if cell["part"] == part:
-            row = rows.setdefault(cell["defense"], Row(part, cell["defense"], {}))
-            row.cells[cell["attack"], cell["mode"]] = cell
-    return rows
+    """For a part with one seed, by defense."""
+    return {row.defense: row for row in all_rows(study) if row.part == part and row.shared["seed"] == 0}

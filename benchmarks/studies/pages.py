@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from studies import ddm, generat, leaderboard, threats
+from studies import audit, ddm, generat, leaderboard, threats
 from studies.layout import markdown
 
 _ROOT = Path(__file__).parents[2]
-PAGES = [_ROOT / "README.md", *sorted(_ROOT.glob("docs/*.md"))]
-_TABLES = ddm.TABLES | generat.TABLES | leaderboard.TABLES | threats.TABLES
+DOCS = _ROOT / "docs"
+PAGES = [_ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+_TABLES = audit.TABLES | ddm.TABLES | generat.TABLES | leaderboard.TABLES | threats.TABLES
 _PLACE = re.compile(r"<!-- table (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 
 

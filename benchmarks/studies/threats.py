@@ -1,10 +1,8 @@
-"""Steady and its baselines, from the study `threats`."""
+"""Steady's ablation, and attacks outside its threats, from the study `threats`."""
 
-from functools import partial
-
-from advbench.core.registry import STANDARD_ATTACKS, THREAT_ATTACKS, WORST_CASE
+from advbench.core.registry import STANDARD_ATTACKS, THREAT_ATTACKS
 from studies.cells import Row, rows_of
-from studies.layout import ATTACK_TITLES, Lines, p_value, with_interval
+from studies.layout import ATTACK_TITLES, Lines, p_value
 
 _ABLATIONS = {
     "plain-training": "Training on edits (edits=0)",
@@ -22,25 +20,8 @@ def _held(row: Row, attack: str) -> str:
     return f"{row.cells[attack, 'direct']['held']:.1f}"
 
 
-def _ranked(part: str) -> list[Row]:
-    return sorted(rows_of("threats", part).values(), key=lambda row: -row.cells["mixture", "direct"]["held"])
-
-
-def held_table(part: str) -> Lines:
-    lines = [["<Defense", "Clean", *map(str.title, THREAT_ATTACKS), "All five", "Training, s"]]
-    for row in _ranked(part):
-        held, worst = (_held(row, attack) for attack in THREAT_ATTACKS), row.cells[WORST_CASE, "both"]
-        seconds = f"{row.shared['train_seconds']:.0f}"
-        lines.append([row.defense, f"{row.shared['cla']:.1f}", *held, with_interval(worst, "held"), seconds])
-    return lines
-
-
-def headline_table() -> Lines:
-    return [line[:-2] for line in held_table("baselines")]
-
-
 def ablation_table() -> Lines:
-    whole = rows_of("threats", "baselines")["steady"]
+    whole = rows_of("threats", "whole")["steady"]
     lines = [["<Taken away", "<Threat", "Held with it", "Held without", "p"]]
     for part, title in _ABLATIONS.items():
         row = rows_of("threats", part)["steady"]
@@ -58,25 +39,4 @@ def outside_table() -> Lines:
     return lines
 
 
-def other_data_table(part: str) -> Lines:
-    rows = _ranked(part)
-    is_filter = rows[0].shared["fpr"] is not None
-    lines = [
-        ["<Defense", *(["False positives", "Recall"] if is_filter else ["Clean"]), *map(str.title, THREAT_ATTACKS)]
-    ]
-    for row in rows:
-        cost = [f"{row.shared['fpr']:.1f}"] if is_filter else []
-        figures = [row.shared["cla"], *(row.cells[attack, "direct"]["held"] for attack in THREAT_ATTACKS)]
-        lines.append([row.defense, *cost, *(f"{figure:.0f}" for figure in figures)])
-    return lines
-
-
-TABLES = {
-    "threats": partial(held_table, "sst2"),
-    "threats-baselines": partial(held_table, "baselines"),
-    "threats-headline": headline_table,
-    "threats-ablation": ablation_table,
-    "threats-outside": outside_table,
-    "threats-ag-news": partial(other_data_table, "ag-news"),
-    "threats-sms": partial(other_data_table, "sms"),
-}
+TABLES = {"threats-ablation": ablation_table, "threats-outside": outside_table}

@@ -1,18 +1,20 @@
-# Every built-in defense under one protocol, in float32 so that any CPU can add a row.
+# Every defense that can use MiniLM, under the threats, in float32 so that any CPU can add a row.
 # docs/leaderboard.md has the rows that have been measured.
 format: 1
 dataset: sst2
 model: minilm
-attack: [all, audit]
+attack: threats
 examples: 200
 seed: 0
 out: results/leaderboard
 parts:
-  minilm:
+  sst2:
     defense:
+      - steady
+      - normalize
+      - spellcheck
+      - roben
       - ddm
-      - ddm-probabilistic
-      - mi4d
       - label-smoothing
       - flooding
       - r3f
@@ -20,43 +22,48 @@ parts:
       - infobert
       - freelb
       - adversarial-training
-      - freelb-pp
+      - fat
+      - tavat
+      - childtuning-f
+      - childtuning-d
+      - match-tuning
+      - robustt
     set:
-      label-smoothing.adversarial: [false, true]
       # About where none's training loss ends. One epoch never comes near the published 0.025.
       flooding.level: 0.35
+      # At the published 0.2, MiniLM learns nothing.
+      fat.step_size: 0.05
+  # The top three of `sst2`.
+  seeds:
+    defense: &best [steady, spellcheck, normalize]
+    seed: [1, 2]
+
+  # Too costly for 200 sentences.
+  slow-training:
+    defense: freelb-pp
+    examples: 100
+    set:
       # Its 30 steps would train for over an hour.
       freelb-pp.steps: 10
-  # Many passes a query.
-  costly:
-    defense: [ddm-ensemble, purification, ranmask, rsmi]
-    attack: audit
+  slow-answers:
+    defense: [ddm-probabilistic, mi4d, ddm-ensemble, purification, ranmask, rsmi, rmlm, atinter]
     examples: 30
     set:
-      # The row was measured so. The default scoring has not been audited.
-      ddm-ensemble.scoring: reaction
       purification.copies: 2
       ranmask.copies: 15
       rsmi.copies: 10
+      rmlm.filler: distilbert
       time_limit: 3600
-  # These need a masked-LM head. The split is that of generat.yaml.
-  distilbert:
-    model: distilbert
-    split: validation
-    defense: [generat, mvp]
-    examples: 100
-  # Its control is `llm`, the same language model undefended. The default one, of 135M, is near chance.
-  llm:
-    defense: llm-ddm
-    attack: deepwordbug
-    examples: 30
-    set:
-      llm: HuggingFaceTB/SmolLM2-360M-Instruct
-      modes: transfer
-  # The three that keep the most under direct attack in `minilm`.
+
   ag-news:
     dataset: ag_news
-    defense: [ddm-probabilistic, mi4d, ddm]
-    attack: deepwordbug
-    examples: 100
-    set: {train_size: 4000}
+    defense: *best
+    examples: 20
+    set: {train_size: 2000, validation_size: 200}
+  # It names a file, so run it where `data` is the folder that --data-dir names.
+  sms:
+    dataset: data/filters/sms_spam.jsonl.gz
+    defense: *best
+    harmful: spam
+    examples: 20
+    set: {train_size: 2000, validation_size: 200}

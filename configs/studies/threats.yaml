@@ -1,20 +1,15 @@
-# Steady and its baselines. docs/steady.md has the rows that have been measured.
+# What each part of steady earns, and how it does outside its threats. docs/steady.md has the rows.
 format: 1
 dataset: sst2
 model: minilm
 defense: steady
 attack: threats
-examples: 200
 seed: 0
 out: results/threats
 parts:
-  sst2: {}
-  baselines:
-    defense: [steady, normalize, spellcheck, roben, freelb-pp]
+  whole:
+    defense: [steady, roben]
     examples: 100
-    set:
-      # Its 30 steps would train for over an hour.
-      freelb-pp.steps: 10
 
   # The ablation: each takes one part of steady away, and meets the threats that the part is for.
   plain-training:
@@ -41,14 +36,3 @@ parts:
   charmer:
     attack: charmer
     examples: 10
-
-  ag-news:
-    dataset: ag_news
-    examples: 20
-    set: {train_size: 2000, validation_size: 200}
-  # It names a file, so run it where `data` is the folder that --data-dir names.
-  sms:
-    dataset: data/filters/sms_spam.jsonl.gz
-    harmful: spam
-    examples: 20
-    set: {train_size: 2000, validation_size: 200}

@@ -21,9 +21,8 @@ if TYPE_CHECKING:
 
 # Texts to ask about, for each unit of effort.
 _FIRST_STEP, _LATER_STEP, _PROBES, _SHRINKING, _RANDOM_SWEEPS = 96, 48, 32, 48, 4
-_HASTY_FIRST_STEP, _HASTY_LATER_STEP, _SECOND_LOOK = 20, 10, 32
-# The share of the way from the clean score to a wrong answer that makes one edit fewer worth a second look.
-_PROMISING = 0.25
+_HASTY_FIRST_STEP, _HASTY_LATER_STEP = 20, 10
+_PROMISING = 0.15
 _SHORT_TEXT = 64
 _SWEPT_WORDS = 256
 _GREEDY_STEPS = 8
@@ -103,7 +102,7 @@ class Search:
         stepper = Stepper(oracle, self._words, dict(weights), self.gradients, readings)
         # In a mixture one threat's edits would crowd out another's. So each has its own look, as it would alone.
         members = [Words(self._texts, member, self._seed) for member in self._plan.members]
-        looks = [stepper.within(words, self._with_edits(words, places)) for words in members]
+        looks = [stepper.within(words, set(self._with_edits(words, places))) for words in members]
         # Against noise, a few answers say too little.
         if oracle.randomized or self._plan.exhaustive or not self._hurry(stepper, looks):
             self._search_thoroughly(stepper)
@@ -142,18 +141,22 @@ class Search:
         """Try to make do with one edit fewer than the best success has. The nearer that has come, the longer."""
         oracle = self.oracle
         while oracle.best is not None and (fewer := oracle.cost(oracle.best) - 1) > (1 if self.is_exact else 0):
-            if not self._is_promising(fewer):
+            if (progress := self._progress(fewer)) < _PROMISING:
                 return
+            wanted = round(progress * (_FIRST_STEP if fewer == 1 else _LATER_STEP))
             for look in looks if fewer == 1 and looks else [stepper]:
-                look.step(oracle.nearest(fewer - 1), self._allowance(_SECOND_LOOK, 2))
+                look.step(oracle.nearest(fewer - 1), self._allowance(wanted, 2))
             if not oracle.has_success_within(fewer):
                 return
 
-    def _is_promising(self, words: int) -> bool:
+    def _progress(self, words: int) -> float:
+        """How far so many edits have come from the clean score to a wrong answer. 1 if scores cannot tell."""
         oracle = self.oracle
         nearest = oracle.nearest(words)
         clean, reached = oracle.scores([NOTHING, nearest])
-        return oracle.randomized or not oracle.scores_differ(nearest, NOTHING) or reached >= clean * (1 - _PROMISING)
+        if oracle.randomized or reached >= 0 or not oracle.scores_differ(nearest, NOTHING):
+            return 1
+        return 1 - reached / clean
 
     def _exhaust(self, places: list[Place]) -> None:
         for place in places:

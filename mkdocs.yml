@@ -1,0 +1,67 @@
+site_name: advbench
+site_description: Find the small edits that fool a text classifier, mend it, and prove the mend.
+strict: true
+# So that the built pages also open straight from the disk.
+use_directory_urls: false
+validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
+
+theme:
+  name: material
+  # No request goes to another host.
+  font: false
+  features: [navigation.sections, content.code.copy]
+extra_javascript: [sortable.js]
+extra_css: [tables.css]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.snippets: {check_paths: true}
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., attacks]
+          options:
+            show_root_heading: true
+            show_source: false
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_signature_annotations: true
+
+nav:
+  - Start here: index.md
+  - Leaderboard: leaderboard.md
+  - Guides:
+      - Measure and harden a classifier: your-data.md
+      - Guard a filter: filters.md
+      - Compare your defense: compare.md
+  - Concepts:
+      - Threats: threats.md
+      - Figures: metrics.md
+      - Findings: findings.md
+  - Reference:
+      - Command line: command-line.md
+      - Python: python.md
+      - API: api.md
+      - Data: data.md
+      - Models: models.md
+      - Services: services.md
+      - Defenses: defenses.md
+      - Steady: steady.md
+      - Normalize: normalize.md
+      - The papers' attacks: attacks.md
+      - Reports: reports.md
+      - Stored results: results.md
+      - Ray: cluster.md
+      - Writing a plugin: plugins.md
+      - Names for plugins: plugin-reference.md
+  - Studies:
+      - The two papers: reproduction.md
+      - The audit: audit.md
+      - Speed: speed.md
+  - The project:
+      - Architecture: architecture.md
+      - Changelog: changelog.md
+      - Credits: credits.md
