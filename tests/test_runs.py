@@ -171,6 +171,8 @@ def test_every_config_makes_a_plan(path, tiny, reviews):
         assert all(name in CATALOG or name.startswith("data/") for name in request.options.dataset)
         attack = [name.replace("advglue", "pwws") for name in request.options.attack]
         flags = {"config": path, "part": request.part, "model": tiny.folder, "dataset": reviews, "attack": attack}
+        if "atinter" in (request.options.defense or ()):
+            flags["set"] = {"atinter.rewriter": str(tiny.folder)}
         plan = make_plan(*make_requests(flags | {"harmful": request.options.harmful and "negative"}))
         assert len({row.name for row in plan.rows}) >= 2 and plan.attacks
 

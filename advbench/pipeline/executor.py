@@ -25,10 +25,13 @@ class LocalExecutor:
     def __init__(self) -> None:
         self._worker = Worker()
 
+    def release(self) -> None:
+        self._worker.release()
+
     def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
         from advbench.training.group import CheckpointFile
 
-        self._worker.release()
+        self.release()
         task.run(folder, CheckpointFile(checkpoint))
 
     def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
@@ -41,7 +44,10 @@ class LocalExecutor:
 def open_executor(plan: Plan) -> Iterator[Executor]:
     options, settings = plan.options, plan.settings
     if not plan.uses_ray:
-        yield LocalExecutor()
+        local = LocalExecutor()
+        yield local
+        # What comes next imports MLflow, which need not be in memory beside the victim.
+        local.release()
         return
     from advbench.distributed.cluster import connect
     from advbench.distributed.dispatch import RayExecutor

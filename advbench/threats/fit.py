@@ -8,6 +8,7 @@ import torch
 
 from advbench.core.batching import Batched
 from advbench.models.devices import choose_device
+from advbench.models.fast.allocator import return_freed_memory
 from advbench.models.fast.packed import round_up_rows
 from advbench.models.masked_lm import MaskedLM
 from advbench.models.source import ModelSource
@@ -21,7 +22,10 @@ _Question = tuple[str, str, str, tuple[int, ...]]
 
 @cache
 def load_fit(source: ModelSource, device: str) -> "Fit":
-    return Fit(source, choose_device(device))
+    fit = Fit(source, choose_device(device))
+    # The layers that were copied are free now.
+    return_freed_memory()
+    return fit
 
 
 class Fit(MaskedLM):

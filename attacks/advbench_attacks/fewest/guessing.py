@@ -21,9 +21,10 @@ class Guesser:
         self._edits = list(readings.values())
         self._indices = {edit: index for index, edit in enumerate(self._edits)}
         columns = {token: column for column, token in enumerate(harms)}
-        self._pieces = np.zeros((len(readings), len(harms)), dtype=np.float32)
+        self._has_piece = np.zeros((len(readings), len(harms)), dtype=bool)
         for row, pieces in enumerate(readings):
-            self._pieces[row, [columns[token] for token in pieces]] = len(set(pieces) or [0]) ** -0.5
+            self._has_piece[row, [columns[token] for token in pieces]] = True
+        self._scales = self._has_piece.sum(1).clip(1) ** -0.5
         self._prior = _standardized(
             [sum(harms[token] for token in pieces) / max(1, len(pieces)) for pieces in readings]
         )
@@ -39,7 +40,12 @@ class Guesser:
             yield self._edits[best]
             if self._edits[best] not in gains:
                 # Its answer is not in yet, and would say much of the edits that are like it.
-                hopes = hopes - _CROWDING * (self._pieces @ self._pieces[best])
+                hopes = hopes - _CROWDING * self._overlaps([best])[:, 0]
+
+    def _overlaps(self, rows: list[int]) -> NDArray[np.float64]:
+        """The cosine of every edit's pieces with those of some."""
+        pieces = self._has_piece[:, self._has_piece[rows].any(0)] * self._scales[:, None]
+        return np.asarray(pieces @ pieces[rows].T)
 
     def _hopes(self, gains: Mapping[Edit, float]) -> NDArray[np.float64]:
         tried = sorted((edit for edit in gains if edit in self._indices), key=lambda edit: -gains[edit])[
@@ -48,7 +54,7 @@ class Guesser:
         prior, rows = self._prior, [self._indices[edit] for edit in tried]
         if len(rows) < 2:
             return prior
-        likeness = self._pieces @ self._pieces[rows].T + _DOUBT * np.outer(prior, prior[rows]) + 1
+        likeness = self._overlaps(rows) + _DOUBT * np.outer(prior, prior[rows]) + 1
         weights = likeness @ np.linalg.inv(likeness[rows] + _NOISE * np.eye(len(rows)))
         surprises = _standardized([gains[edit] for edit in tried]) - (prior[rows] - prior[rows].mean())
         variances = 2 + _DOUBT * prior**2 - (weights * likeness).sum(1)

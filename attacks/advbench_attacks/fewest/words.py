@@ -2,12 +2,12 @@
 
 import random
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, MutableMapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import TypeVar
 
+from cachetools import LRUCache
 from rapidfuzz.distance import Levenshtein
 
 from advbench.plugin import Edit, Place, Texts, Threat, derive_seed
@@ -25,8 +25,19 @@ class Words:
         self._texts = texts
         self._threat = threat
         self._seed = seed
-        self.edits = lru_cache(maxsize=_CACHED_WORDS)(self._edits)
-        self.by_kind = lru_cache(maxsize=_CACHED_WORDS)(self._by_kind)
+        # Caches of bound methods would form a cycle, and keep a finished search's edits until the next collection.
+        self._known_edits: MutableMapping[Place, list[Edit]] = LRUCache(_CACHED_WORDS)
+        self._known_kinds: MutableMapping[Place, dict[Kind, list[Edit]]] = LRUCache(_CACHED_WORDS)
+
+    def edits(self, place: Place) -> list[Edit]:
+        if place not in self._known_edits:
+            self._known_edits[place] = self._edits(place)
+        return self._known_edits[place]
+
+    def by_kind(self, place: Place) -> dict[Kind, list[Edit]]:
+        if place not in self._known_kinds:
+            self._known_kinds[place] = self._by_kind(place)
+        return self._known_kinds[place]
 
     def _edits(self, place: Place) -> list[Edit]:
         field, start, end = place
