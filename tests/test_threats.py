@@ -223,3 +223,14 @@ def test_edits_and_protocols_load_neither_torch_nor_textattack():
     )
     plugin.find_model("distilbert")
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_model_behind_synonyms_is_loaded_once_however_its_device_is_named(monkeypatch):
+    import torch
+
+    from advbench.models.source import find_model
+    from advbench.threats.fit import load_fit
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    source = find_model("distilbert")
+    assert load_fit(source, "auto") is load_fit(source, "cpu")

@@ -24,6 +24,7 @@ from advbench.models.queried import QueriedModel
 from advbench.training.defense import Defense
 
 _REPLAYS_PER_BATCH = 64
+_RECORDS_PER_TRIM = 16
 
 
 class Task(Protocol):
@@ -182,7 +183,9 @@ class Worker:
             self._loaded = task.victim, task.victim.load()
         predictor = task.victim.watched(self._loaded[1])
         counted, made_with = Counter(predictor.counters()), provenance(task.victim.device_name)
-        for result in task.run(predictor):
+        for count, result in enumerate(task.run(predictor), 1):
+            if isinstance(task, AttackTask) and count % _RECORDS_PER_TRIM == 0:
+                return_freed_memory()
             if isinstance(result, Record | Profile):
                 # Examples share calls, so events go to whichever record is next. Only a cell's sum has a meaning.
                 previous, counted = counted, Counter(predictor.counters())

@@ -11,8 +11,8 @@ from torch import Tensor
 from advbench.core.batching import Batched
 from advbench.models.tokens import TokenArray, Tokens
 
-# On a CPU the activations of a larger batch fall out of the cache.
-_TOKENS_PER_BATCH = {"cpu": 1536, "cuda": 32768}
+# On a CPU the activations of a larger batch fall out of the cache, and leave gaps in the heap.
+_TOKENS_PER_BATCH = {"cpu": 512, "cuda": 32768}
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,14 @@ _Question = tuple[str, str, str, tuple[int, ...]]
 """The text before a word, the word, the text after it, and the tokens to score."""
 
 
-@cache
 def load_fit(source: ModelSource, device: str) -> "Fit":
-    fit = Fit(source, choose_device(device))
+    """One copy in a process, whether its device is asked for as "auto" or by name."""
+    return _load(source, choose_device(device))
+
+
+@cache
+def _load(source: ModelSource, device: torch.device) -> "Fit":
+    fit = Fit(source, device)
     # The layers that were copied are free now.
     return_freed_memory()
     return fit
