@@ -45,8 +45,9 @@ class Victim(textattack.models.wrappers.ModelWrapper):
         return softmax(logits.astype(np.float64), axis=1)
 
 
-class SwapForEdit(textattack.transformations.Transformation):
+class SwapForEdit(textattack.transformations.WordSwap):
     def __init__(self, coded: CodedText, budget: int) -> None:
+        super().__init__()
         self._coded, self._budget = coded, budget
 
     def _get_transformations(self, current_text: Any, indices_to_modify: Iterable[int]) -> list[Any]:
