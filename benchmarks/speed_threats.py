@@ -1,7 +1,6 @@
 """One side of the threats' benchmark. Like those of speed_sides.py, each runs in a process of its own."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,14 +14,12 @@ from advbench.plugin import (
     AttackContext,
     Classifier,
     ClassifierPredictor,
-    Logits,
-    Predictor,
-    Texts,
     count_touched_words,
     find_model,
     load_attack,
 )
 from speed_sides import MAX_LENGTH, Case, LikeTextAttack, PaddedClassifier, count_operations
+from threats_search import QueriesOnly
 
 Side = Literal["advbench", "queries only", "tuned"]
 BUDGET = 3
@@ -36,16 +33,6 @@ class Searched:
     standing: dict[str, int]
     """Examples that the model still gets right, by its own forward pass."""
     operations: dict[str, float]
-
-
-class QueriesOnly(Predictor):
-    """As a service is seen: no gradients, no tokenizer and no rough copy. Repeats count."""
-
-    def __init__(self, victim: Predictor) -> None:
-        self._victim = victim
-
-    def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
-        return self._victim.logits(texts, rng)
 
 
 def search(side: Side, case: Case) -> Searched:
@@ -73,7 +60,7 @@ def search(side: Side, case: Case) -> Searched:
             ends = [(example, greedy_attack(cached, threats[name], example, BUDGET)) for example in right]
             found.queries[name] = len(cached.cache) - before
         else:
-            victim = ours if side == "advbench" else QueriesOnly(ours)
+            victim = ours if side == "advbench" else QueriesOnly(ours, labels_only=False)
             attempts = list(attack.run(victim, right, AttackContext(name, 0, time_limit=1e6)))
             assert not any(attempt.error for attempt in attempts)
             # The mixture also disguises every word at once, which the other side does not try.

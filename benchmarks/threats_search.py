@@ -39,6 +39,8 @@ BATCH, MAX_LENGTH = 64, 128
 
 
 class QueriesOnly(Predictor):
+    """As a service is seen: no gradients, no tokenizer and no rough copy."""
+
     def __init__(self, victim: Predictor, labels_only: bool) -> None:
         self._victim, self._labels_only = victim, labels_only
 

@@ -42,7 +42,7 @@ class _Draws:
     @property
     def score(self) -> float:
         """The median shrugs off answers given at random. The error rate decides among labels without scores."""
-        return (statistics.median(self.margins) if len(self.margins) > 1 else self.margins[0]) + self.error_rate / 1000
+        return statistics.median(self.margins) + self.error_rate / 1000
 
     @property
     def is_mostly_wrong(self) -> bool:

@@ -121,8 +121,9 @@ class Search:
         for look in looks or [stepper]:
             look.step(NOTHING, self._allowance(_HASTY_FIRST_STEP, 4))
             stepper.learn_from(look)
-        made: Edits | None = oracle.nearest(1)
-        is_flat = not oracle.scores_differ(oracle.nearest(1), NOTHING)
+        first = oracle.nearest(1)
+        is_flat = not oracle.scores_differ(first, NOTHING)
+        made: Edits | None = first
         while made and self._has_room(made) and len(made) < _GREEDY_STEPS * self._plan.effort:
             made = stepper.step(made, self._allowance(_HASTY_LATER_STEP, 4))
         return oracle.has_success_within(1) or (oracle.best is not None and not is_flat)

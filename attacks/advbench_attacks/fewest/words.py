@@ -4,10 +4,10 @@ import random
 import unicodedata
 from collections.abc import Iterable, MutableMapping, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
 from typing import TypeVar
 
 from cachetools import LRUCache
+from more_itertools import roundrobin
 from rapidfuzz.distance import Levenshtein
 
 from advbench.plugin import Edit, Place, Texts, Threat, derive_seed
@@ -77,7 +77,7 @@ class Words:
 
 def interleave(*streams: Iterable[T]) -> list[T]:
     """One of each in turn, without repeats."""
-    return list(dict.fromkeys(item for item in chain.from_iterable(zip_longest(*streams)) if item is not None))
+    return list(dict.fromkeys(roundrobin(*streams)))
 
 
 def overlaps(edit: Edit, others: Iterable[Edit]) -> bool:
