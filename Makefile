@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The install compiles nothing, since most modules are never imported. So Python must keep what it compiles at first use,
+# or each of the tests' many processes takes twice as long to start. Many container images set this variable.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install run test check site bench
 
 install: .venv/installed
@@ -15,7 +19,7 @@ run: install
 
 # The tests' models are tiny, so two processes of one thread beat one of two.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 check: install
 	$(BIN)/ruff check .

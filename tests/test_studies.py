@@ -37,13 +37,14 @@ def test_the_leaderboard_plans_every_defense_that_can_use_its_model():
 
 
 def test_ranks_go_by_the_mixture_over_the_seeds_of_the_largest_sample():
-    def row(defense, held, n=200, padding=0):
-        cell = {"n": n, "cla": 80, "held": held, "held_interval": (held - 5, held + 5)}
+    def row(defense, held, n=200, padding=0, seed=0):
+        cell = {"n": n, "seed": seed, "cla": 80, "held": held, "held_interval": (held - 5, held + 5)}
         cells = {(attack, "direct"): cell for attack in COLUMNS}
         return Row("part", defense, cells | {("padding", "direct"): cell | {"held": padding}})
 
-    rows = [row("padded", 30, padding=80), row("lucky", 50), row("lucky", 20), row("lucky", 26), row("even", 33)]
-    entries = ranked([*rows, row("padded", 90, n=30)])
+    lucky = [row("lucky", held, seed=seed) for seed, held in enumerate((50, 20, 26))]
+    rows = [row("padded", 30, padding=80), *lucky, row("even", 33)]
+    entries = ranked([*rows, row("padded", 90, n=30), lucky[0]])
     assert [(entry.name, entry.mean("held")) for entry in entries] == [("even", 33), ("lucky", 32), ("padded", 30)]
     assert entries[1].interval == (15, 55)
     del rows[0].cells["typos", "direct"]

@@ -52,14 +52,15 @@ class Entry:
 
 
 def ranked(rows: Sequence[Row]) -> list[Entry]:
-    """Of a defense that several parts have, such as the control, the largest sample counts."""
+    """Of a defense that several parts have, such as the control, the largest sample counts, and each seed once."""
     entries = []
     for name in dict.fromkeys(row.defense for row in rows):
         own = [row for row in rows if row.defense == name]
         if lacking := {attack for row in own for attack in COLUMNS if (attack, "direct") not in row.cells}:
             raise ValueError(f"'{name}' has no cell for {min(lacking)}. Finish its run, and publish it again.")
         most = max(row.shared["n"] for row in own)
-        entries.append(Entry(name, [row for row in own if row.shared["n"] == most]))
+        by_seed = {row.shared["seed"]: row for row in own if row.shared["n"] == most}
+        entries.append(Entry(name, list(by_seed.values())))
     return sorted(entries, key=lambda entry: (-entry.mean("held"), -entry.mean("cla")))
 
 
@@ -71,6 +72,7 @@ def _marks(entry: Entry, usual_size: int) -> str:
     marks = {
         f"{entry.examples} sentences": entry.examples != usual_size,
         "earlier search": entry.search != ATTACKS.load(RANKED_BY).version,
+        "16 bits": entry.cells()[0]["settings"]["mixed_precision"],
         "answers vary": entry.cells()[0]["randomized"],
         f"{entry.unknowns} errors or time-outs": entry.unknowns > 0,
     }
