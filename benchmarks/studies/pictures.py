@@ -17,17 +17,19 @@ _STYLE = {"svg.hashsalt": "advbench", "svg.fonttype": "none", "text.parse_math":
 
 
 def draw_clean_against_held(axes: Axes, entries: Sequence[Entry]) -> None:
-    """Points crowd near zero, so their names stand in a column, each at the end of a line."""
-    cleans = [entry.mean("cla") for entry in entries]
-    top, names_at = max(entry.interval[1] for entry in entries) + 3, max(cleans) + 2
-    for entry, clean, height in zip(entries, cleans, np.linspace(top - 3, 0, len(entries)), strict=True):
-        held, colour = entry.mean("held"), _GREY if entry.name == CONTROL else _BLUE
-        axes.vlines(clean, *entry.interval, color=colour, linewidth=1.5, alpha=0.5)
-        axes.plot(clean, held, "o", color=colour)
-        line = {"arrowstyle": "-", "color": "#d0d7de", "linewidth": 0.8, "relpos": (0, 0.5), "shrinkB": 5}
-        axes.annotate(entry.name, (clean, held), (names_at, height), arrowprops=line, va="center")
-    axes.set(xlim=(min(cleans) - 2, names_at + 3), ylim=(-2, top))
-    axes.set(xlabel="Clean accuracy, %", ylabel="Held under the mixture, %")
+    """Points crowd near zero, so the scale is stretched there, and each carries its rank in place of its name."""
+    for rank, entry in enumerate(entries, 1):
+        clean, held, colour = entry.mean("cla"), entry.mean("held"), _GREY if entry.name == CONTROL else _BLUE
+        axes.vlines(clean, *entry.interval, color=colour, linewidth=1, alpha=0.35)
+        disc = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
+        axes.text(clean, held, str(rank), bbox=disc, color="white", size=8, ha="center", va="center", zorder=99 - rank)
+        axes.plot([], [], " ", label=f"{rank}. {entry.name}")
+    axes.set_yscale("asinh", linear_width=3)
+    ticks = [0, 1, 2, 5, 10, 20, 50, 100]
+    axes.set_yticks(ticks, map(str, ticks))
+    axes.minorticks_off()
+    axes.set(ylim=(-0.6, 100), xlabel="Clean accuracy, %", ylabel="Held under the mixture, % (stretched near 0)")
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handlelength=0, labelspacing=0.3)
 
 
 def draw_before_and_after(axes: Axes, entries: Sequence[Entry]) -> None:
