@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import torch
 from advbench import InputError
 from advbench.cli import doctor
 from advbench.models import devices
+from support import ROOT
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040)."
 
@@ -78,3 +80,8 @@ def test_auto_follows_the_device_of_the_run(monkeypatch):
     with devices.running_on("cpu"):
         assert devices.choose_device("auto").type == "cpu"
     assert devices.choose_device("auto").type == "cuda"
+
+
+def test_the_version_is_the_newest_in_the_changelog(cli):
+    newest = re.search(r"^## (.+)$", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[1]
+    assert cli("--version").out == f"advbench {newest}\n"
