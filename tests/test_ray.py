@@ -20,7 +20,7 @@ import pytest
 import yaml
 
 import advbench
-from advbench.distributed.local import loopback_interface, privately
+from advbench.distributed.local import loopback_interface, own_ray, privately
 from advbench.results.store import Store
 from support import PROGRAM, as_flags, changed, outcomes
 
@@ -122,6 +122,16 @@ def test_two_nodes_give_the_outcomes_of_one_process_whatever_is_killed(two_nodes
         advbench.run(**small, address=cluster.address, workers=5, out="other")
     with pytest.raises(advbench.InputError, match="GPUs each"):
         advbench.run(**changed(small, attack_gpus=0.5), address=cluster.address, workers=1, out="other")
+
+
+@pytest.mark.usefixtures("ray_folder")
+def test_a_process_starts_one_ray_after_another():
+    """As a notebook does whose cell is run again."""
+    import ray
+
+    for _ in range(2):
+        with own_ray(1):
+            assert ray.get(ray.remote(lambda: 6 * 7).remote()) == 42
 
 
 @dataclass

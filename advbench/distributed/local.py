@@ -2,11 +2,13 @@
 
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,10 +39,7 @@ def own_ray(cpus: int) -> Iterator[None]:
     for_workers = _home_at(Path.home()) | {"PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path)}
 
     def start() -> None:
-        # Ray writes its token to the home that it starts in, which is not the workers'.
-        token = os.environ.get("RAY_AUTH_TOKEN_PATH") or str(Path.home() / ".ray" / "auth_token")
-        runtime_env = {"env_vars": for_workers | {"RAY_AUTH_TOKEN_PATH": token}}
-        ray.init("local", num_cpus=cpus, include_dashboard=False, runtime_env=runtime_env, **QUIET)
+        ray.init("local", num_cpus=cpus, include_dashboard=False, runtime_env={"env_vars": for_workers}, **QUIET)
 
     with privately(start):
         try:
@@ -52,6 +51,10 @@ def own_ray(cpus: int) -> Iterator[None]:
 @contextmanager
 def privately(start: Callable[[], T]) -> Iterator[T]:
     """Call `start`, which starts Ray's processes. End them before leaving the block."""
+    if not os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+        # Ray reads its token once in a process, and would keep it in the home below, which is deleted. So the variable
+        # stays, for every later Ray of this process, the user's own too.
+        os.environ["RAY_AUTH_TOKEN"] = _token()
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="advbench-ray-")))
         # Where this file is missing, the head probes the clouds' metadata addresses, whatever else is set.
@@ -70,6 +73,12 @@ def loopback_interface() -> str:
     """Each system has its own name for it, and Windows one for each language."""
     interfaces: dict[str, list[Any]] = psutil.net_if_addrs()
     return next(name for name, addresses in interfaces.items() if any(one.address == LOOPBACK for one in addresses))
+
+
+@cache
+def _token() -> str:
+    users = Path.home() / ".ray" / "auth_token"
+    return users.read_text(encoding="utf-8").strip() if users.exists() else secrets.token_hex(32)
 
 
 def _home_at(folder: Path) -> dict[str, str]:
