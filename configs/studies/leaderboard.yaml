@@ -7,17 +7,12 @@ examples: 200
 seed: 0
 out: results/leaderboard
 parts:
-  # In float32, so that any CPU can add a row.
   sst2:
-    defense: [steady, normalize, spellcheck, roben]
-  # The top three of the table.
-  seeds:
-    defense: &best [steady, spellcheck, normalize]
-    seed: [1, 2]
-
-  # These would train for many hours in float32. For a CPU without bfloat16, add --set mixed_precision=false.
-  published:
     defense:
+      - steady
+      - normalize
+      - spellcheck
+      - roben
       - ddm
       - label-smoothing
       - flooding
@@ -34,22 +29,21 @@ parts:
       - match-tuning
       - robustt
     set:
-      <<: &bfloat16
-        mixed_precision: true
-        # So that the control is that of `sst2`.
-        none.mixed_precision: null
       # About where none's training loss ends. One epoch never comes near the published 0.025.
       flooding.level: 0.35
       # At the published 0.2, MiniLM learns nothing.
       fat.step_size: 0.05
       # Its 30 steps would train for over an hour.
       freelb-pp.steps: 10
+  # The top three of the table.
+  seeds:
+    defense: &best [steady, spellcheck, normalize]
+    seed: [1, 2]
   # Each answer takes many passes, which is too costly for 200 sentences.
   slow-answers:
     defense: [ddm-probabilistic, mi4d, ddm-ensemble, purification, ranmask, rsmi, rmlm, atinter]
     examples: 30
     set:
-      <<: *bfloat16
       purification.copies: 2
       ranmask.copies: 15
       rsmi.copies: 10
