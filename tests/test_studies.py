@@ -14,7 +14,8 @@ from advbench.core.registry import DEFENSES
 from publish import add_rows
 from studies.audit import standing
 from studies.cells import Row, read_cells
-from studies.leaderboard import COLUMNS, planned_defenses, ranked
+from studies.layout import DIRECT_COLUMNS
+from studies.leaderboard import COLUMNS, Entry, papers_four, planned_defenses, ranked
 from studies.pages import PAGES, with_tables
 from support import ROOT, cell_of, review_rows, write_csv
 
@@ -50,6 +51,18 @@ def test_ranks_go_by_the_mixture_over_the_seeds_of_the_largest_sample():
     del rows[0].cells["typos", "direct"]
     with pytest.raises(ValueError, match="'padded' has no cell for typos"):
         ranked(rows)
+
+
+def test_the_papers_four_come_from_the_row_with_the_same_parameters():
+    def audited(name, caa, **parameters):
+        return Row("minilm", name, {column: {"caa": caa, "parameters": parameters} for column in DIRECT_COLUMNS})
+
+    def entry(**parameters):
+        return Entry("smooth", [Row("sst2", "smooth", {("mixture", "direct"): {"parameters": parameters}})])
+
+    rows = [audited("other", 1, alpha=0.2), audited("smooth[a]", 2, alpha=0.1), audited("smooth[b]", 3, alpha=0.2)]
+    assert papers_four(entry(alpha=0.2, added_since=True), rows) == "3.0"
+    assert papers_four(entry(alpha=0.3), rows) == ""
 
 
 def test_the_guide_to_comparing_a_defense(cli, tiny):

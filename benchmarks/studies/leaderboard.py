@@ -1,6 +1,6 @@
 """The leaderboard's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -79,13 +79,22 @@ def _marks(entry: Entry, usual_size: int) -> str:
     return ", ".join(mark for mark, holds in marks.items() if holds)
 
 
+def papers_four(entry: Entry, audited: Iterable[Row]) -> str:
+    """From the audited row with the same parameters. It lacks those that the defense has gained since."""
+    parameters = entry.cells()[0]["parameters"].items()
+    for row in audited:
+        if row.defense.partition("[")[0] == entry.name and row.shared["parameters"].items() <= parameters:
+            return f"{fmean(caas(row, 'direct')):.1f}"
+    return ""
+
+
 def main_table() -> Lines:
-    papers = rows_of("audit", "minilm")
+    audited = rows_of("audit", "minilm").values()
     header = ["Rank", "<Defense", "Clean", "Mixture", "Interval", *map(str.title, COLUMNS[1:]), "Papers' four"]
     lines = [[*header, "Seeds", "Epochs", "Training, min", "One text, ms", "<Marks"]]
     for rank, entry in enumerate(main_entries(), 1):
         mixture, *others = (f"{entry.mean('held', attack):.1f}" for attack in COLUMNS)
-        four = f"{fmean(caas(papers[entry.name], 'direct')):.1f}" if entry.name in papers else ""
+        four = papers_four(entry, audited)
         figures = [f"{entry.mean('cla'):.1f}", mixture, "{:.0f} to {:.0f}".format(*entry.interval), *others, four]
         costs = [f"{entry.mean('train_seconds') / 60:.0f}", f"{entry.mean('latency_ms'):.0f}"]
         epochs = entry.cells()[0]["settings"]["epochs"]
