@@ -55,7 +55,7 @@ def test_every_format_has_the_runs_figures(cli, finished_run):
     rows = {row["Defense"]: row for row in csv.DictReader(io.StringIO(cli("report", folder, "--format", "csv").out))}
     assert float(rows["ddm"]["deepwordbug CAA"]) == caa
     for name in ("r.txt", "r.md", "r.tex", "r.html"):
-        cli("report", folder, "--output", name)
+        assert cli("report", folder, "--output", name).err == f"Wrote {name}.\n"
         assert f"{caa:.1f}" in Path(name).read_text()
     page = BeautifulSoup(Path("r.html").read_text(), "html.parser")
     assert len(page("svg")) == 3 and page.select(".example ins") and page.select(".example mark")

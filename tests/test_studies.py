@@ -38,19 +38,35 @@ def test_the_leaderboard_plans_every_defense_that_can_use_its_model():
 
 
 def test_ranks_go_by_the_mixture_over_the_seeds_of_the_largest_sample():
-    def row(defense, held, n=200, padding=0, seed=0):
-        cell = {"n": n, "seed": seed, "cla": 80, "held": held, "held_interval": (held - 5, held + 5)}
-        cells = {(attack, "direct"): cell for attack in COLUMNS}
-        return Row("part", defense, cells | {("padding", "direct"): cell | {"held": padding}})
+    def row(defense, held, n=100, padding=0, seed=0):
+        def cell(held):
+            return {"n": n, "seed": seed, "cla": 80, "verdicts": [1] * held + [0] * (n - held)}
+
+        cells = {(attack, "direct"): cell(held) for attack in COLUMNS}
+        return Row("part", defense, cells | {("padding", "direct"): cell(padding)})
 
     lucky = [row("lucky", held, seed=seed) for seed, held in enumerate((50, 20, 26))]
     rows = [row("padded", 30, padding=80), *lucky, row("even", 33)]
-    entries = ranked([*rows, row("padded", 90, n=30), lucky[0]])
-    assert [(entry.name, entry.mean("held")) for entry in entries] == [("even", 33), ("lucky", 32), ("padded", 30)]
-    assert entries[1].interval == (15, 55)
+    entries = ranked([*rows, row("padded", 27, n=30), lucky[0]])
+    assert [(entry.name, entry.held()) for entry in entries] == [("even", 33), ("lucky", 32), ("padded", 30)]
+    # Wilson's lower bound for 20 of 100, and the upper one for 50.
+    assert entries[1].interval == pytest.approx((13.34, 59.62), abs=0.01)
     del rows[0].cells["typos", "direct"]
     with pytest.raises(ValueError, match="'padded' has no cell for typos"):
         ranked(rows)
+
+
+def test_a_break_under_one_of_its_members_counts_against_the_mixture():
+    verdicts = {
+        "mixture": [1, 1, 1, 1, 1, 1, None, 0],
+        "typos": [0, 1, 1, 1, 1, 1, 1, 1],
+        "disguises": [1, 0, 1, 1, 1, 1, 1, 1],
+        "synonyms": [1, 1, 0, None, 1, 1, 1, 1],
+        "padding": [1, 1, 1, 1, 0, 0, 1, 1],
+    }
+    cells = {(attack, "direct"): {"n": 8, "verdicts": values} for attack, values in verdicts.items()}
+    entry = Entry("smooth", [Row("sst2", "smooth", cells)])
+    assert [entry.held(attack) for attack in verdicts] == [37.5, 87.5, 87.5, 75, 75]
 
 
 def test_the_papers_four_come_from_the_row_with_the_same_parameters():
@@ -85,9 +101,9 @@ def test_the_guide_to_comparing_a_defense(cli, tiny):
     cells.unlink()
     add_rows(cells, Path("results/leaderboard"), "a laptop", ["none"])
     subprocess.run([sys.executable, *publish], check=True)
-    held = cell_of(advbench.read("results/leaderboard"), "SortLetters", "mixture", "direct").held
+    held = cell_of(advbench.read("results/leaderboard"), "SortLetters", "typos", "direct").held
     table = Path("docs/leaderboard.md").read_text(encoding="utf-8")
-    assert re.search(rf"SortLetters \| [\d.]+ \| {held:.1f} \|.* 4 sentences", table)
+    assert re.search(rf"SortLetters \| [\d.]+ \| [\d.]+ \| \d+ to \d+ \| {held:.1f} \|.* 4 sentences", table)
     assert "SortLetters" in Path("docs/clean-against-held.svg").read_text(encoding="utf-8")
 
 
@@ -109,6 +125,7 @@ def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_
     content = Path("cells.json").read_text()
     for cell, published in zip(finished_run[1], json.loads(content)["cells"], strict=True):
         assert published["caa"] == cell.caa == 100 * sum(published["accuracies"]) / 16
+        assert 100 * published["verdicts"].count(1) / 16 == cell.held
         assert not any(text in content for record in cell.records for text in (*record.original, *record.perturbed))
 
 

@@ -39,6 +39,7 @@ def report(
     results = Results.read(folders)
     if output:
         results.report(output, format, columns)
+        say(f"Wrote {output}.")
     else:
         sys.stdout.write(render(results, format or Format.TABLE, columns, console()))
 

@@ -31,11 +31,15 @@ class Row:
 
 
 def as_published(cell: Cell, machine: str) -> Published:
-    """A finding's evidence may quote a text, so only its code is kept. The accuracies serve paired tests."""
+    """A finding's evidence may quote a text, so only its code is kept.
+
+    The accuracies serve paired tests. An example's verdict is 1 if it held, 0 if it fell, and null if that is unknown.
+    """
     values = cell.as_dict() | {
         "findings": [finding.code for finding in cell.findings],
         "machine": machine,
         "accuracies": [_short(record.accuracy) for record in cell.records],
+        "verdicts": [int(record.held) if record.outcome.has_verdict else None for record in cell.records],
         "clean_accuracies": [_short(record.clean_accuracy) for record in cell.records if cell.mode == "both"],
     }
     return dict(json.loads(json.dumps(values)))

@@ -8,15 +8,24 @@ from statistics import fmean
 from advbench.config.choices import choose_defenses
 from advbench.config.request import make_requests
 from advbench.core.registry import ATTACKS, CONTROL, THREAT_ATTACKS
+from advbench.results.metrics import wilson_interval
 from studies.cells import Published, Row, all_rows, rows_of
 from studies.layout import Lines, caas
 
 STUDY = "leaderboard"
 RANKED_BY = "mixture"
 COLUMNS = (RANKED_BY, *(attack for attack in THREAT_ATTACKS if attack != RANKED_BY))
+_MIXED = ("typos", "disguises", "synonyms")
 _CONFIG = Path(__file__).parents[2] / "configs" / "studies" / "leaderboard.yaml"
 _SENTENCES = 200
 _OTHER_DATA = {"ag-news": "AG News", "sms": "SMS spam"}
+
+
+def _examples_held(row: Row, attack: str) -> int:
+    """The mixture allows all that its members do, so a break that only a member's search found counts against it."""
+    attacks = (attack, *_MIXED) if attack == RANKED_BY else (attack,)
+    by_example = zip(*(row.cells[name, "direct"]["verdicts"] for name in attacks), strict=True)
+    return sum(own == 1 and 0 not in members for own, *members in by_example)
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,11 @@ class Entry:
     def cells(self, attack: str = RANKED_BY) -> list[Published]:
         return [row.cells[attack, "direct"] for row in self.seeds]
 
-    def mean(self, figure: str, attack: str = RANKED_BY) -> float:
-        return fmean(cell[figure] or 0 for cell in self.cells(attack))
+    def mean(self, figure: str) -> float:
+        return fmean(cell[figure] or 0 for cell in self.cells())
+
+    def held(self, attack: str = RANKED_BY) -> float:
+        return 100 * fmean(_examples_held(row, attack) for row in self.seeds) / self.examples
 
     @property
     def examples(self) -> int:
@@ -39,7 +51,8 @@ class Entry:
     @property
     def interval(self) -> tuple[float, float]:
         """From the lowest of the seeds' 95% bounds to the highest."""
-        lows, highs = zip(*(cell["held_interval"] for cell in self.cells()), strict=True)
+        intervals = (wilson_interval(_examples_held(row, RANKED_BY), self.examples) for row in self.seeds)
+        lows, highs = zip(*intervals, strict=True)
         return min(lows), max(highs)
 
     @property
@@ -61,7 +74,7 @@ def ranked(rows: Sequence[Row]) -> list[Entry]:
         most = max(row.shared["n"] for row in own)
         by_seed = {row.shared["seed"]: row for row in own if row.shared["n"] == most}
         entries.append(Entry(name, list(by_seed.values())))
-    return sorted(entries, key=lambda entry: (-entry.mean("held"), -entry.mean("cla")))
+    return sorted(entries, key=lambda entry: (-entry.held(), -entry.mean("cla")))
 
 
 def main_entries() -> list[Entry]:
@@ -93,7 +106,7 @@ def main_table() -> Lines:
     header = ["Rank", "<Defense", "Clean", "Mixture", "Interval", *map(str.title, COLUMNS[1:]), "Papers' four"]
     lines = [[*header, "Seeds", "Epochs", "Training, min", "One text, ms", "<Marks"]]
     for rank, entry in enumerate(main_entries(), 1):
-        mixture, *others = (f"{entry.mean('held', attack):.1f}" for attack in COLUMNS)
+        mixture, *others = (f"{entry.held(attack):.1f}" for attack in COLUMNS)
         four = papers_four(entry, audited)
         figures = [f"{entry.mean('cla'):.1f}", mixture, "{:.0f} to {:.0f}".format(*entry.interval), *others, four]
         costs = [f"{entry.mean('train_seconds') / 60:.0f}", f"{entry.mean('latency_ms'):.0f}"]
@@ -109,7 +122,7 @@ def other_data_table() -> Lines:
     for part, title in _OTHER_DATA.items():
         for entry in ranked([row for row in all_rows(STUDY) if row.part == part]):
             false_positives = "" if entry.cells()[0]["fpr"] is None else f"{entry.mean('fpr'):.1f}"
-            held = (f"{entry.mean('held', attack):.0f}" for attack in COLUMNS)
+            held = (f"{entry.held(attack):.0f}" for attack in COLUMNS)
             clean, marks = f"{entry.mean('cla'):.0f}", _marks(entry, entry.examples)
             lines.append([title, entry.name, str(entry.examples), clean, false_positives, *held, marks])
     return lines
@@ -121,7 +134,7 @@ def headline_table() -> Lines:
     shown = [entry for rank, entry in enumerate(entries) if rank < 3 or entry.name == CONTROL]
     lines = [["<Defense", "Clean", *map(str.title, COLUMNS)]]
     for entry in shown:
-        held = (f"{entry.mean('held', attack):.1f}" for attack in COLUMNS)
+        held = (f"{entry.held(attack):.1f}" for attack in COLUMNS)
         lines.append([entry.name, f"{entry.mean('cla'):.1f}", *held])
     return lines
 

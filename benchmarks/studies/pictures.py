@@ -19,7 +19,7 @@ _STYLE = {"svg.hashsalt": "advbench", "svg.fonttype": "none", "text.parse_math":
 def draw_clean_against_held(axes: Axes, entries: Sequence[Entry]) -> None:
     """Points crowd near zero, so the scale is stretched there, and each carries its rank in place of its name."""
     for rank, entry in enumerate(entries, 1):
-        clean, held, colour = entry.mean("cla"), entry.mean("held"), _GREY if entry.name == CONTROL else _BLUE
+        clean, held, colour = entry.mean("cla"), entry.held(), _GREY if entry.name == CONTROL else _BLUE
         axes.vlines(clean, *entry.interval, color=colour, linewidth=1, alpha=0.35)
         disc = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
         axes.text(clean, held, str(rank), bbox=disc, color="white", size=8, ha="center", va="center", zorder=99 - rank)
@@ -37,7 +37,7 @@ def draw_before_and_after(axes: Axes, entries: Sequence[Entry]) -> None:
     places = np.arange(len(THREAT_ATTACKS) + 1)
     sides = ((control, "Undefended", _GREY, -0.2), (entries[0], f"With {entries[0].name}", _BLUE, 0.2))
     for entry, label, colour, shift in sides:
-        heights = [entry.mean("cla"), *(entry.mean("held", attack) for attack in THREAT_ATTACKS)]
+        heights = [entry.mean("cla"), *(entry.held(attack) for attack in THREAT_ATTACKS)]
         axes.bar_label(axes.bar(places + shift, heights, 0.38, color=colour, label=label), fmt="%.1f", padding=2)
     axes.set_xticks(places, ["No attack", *map(str.title, THREAT_ATTACKS)])
     axes.set(ylim=(0, 100), ylabel="Sentences still right, %")
