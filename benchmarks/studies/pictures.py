@@ -18,12 +18,16 @@ _STYLE = {"svg.hashsalt": "advbench", "svg.fonttype": "none", "text.parse_math":
 
 def draw_clean_against_held(axes: Axes, entries: Sequence[Entry]) -> None:
     """Points crowd near zero, so the scale is stretched there, and each carries its rank in place of its name."""
+    first_at: dict[tuple[float, float], int] = {}
     for rank, entry in enumerate(entries, 1):
         clean, held, colour = entry.mean("cla"), entry.held(), _GREY if entry.name == CONTROL else _BLUE
+        first = first_at.setdefault((clean, held), rank)
+        axes.plot([], [], " ", label=f"{rank}. {entry.name}" + ("" if first == rank else f" (at {first})"))
+        if first != rank:
+            continue
         axes.vlines(clean, *entry.interval, color=colour, linewidth=1, alpha=0.35)
         disc = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
         axes.text(clean, held, str(rank), bbox=disc, color="white", size=8, ha="center", va="center", zorder=99 - rank)
-        axes.plot([], [], " ", label=f"{rank}. {entry.name}")
     axes.set_yscale("asinh", linear_width=3)
     ticks = [0, 1, 2, 5, 10, 20, 50, 100]
     axes.set_yticks(ticks, map(str, ticks))
