@@ -65,20 +65,29 @@ class Entry:
 
 
 def ranked(rows: Sequence[Row]) -> list[Entry]:
-    """Of a defense that several parts have, such as the control, the largest sample counts, and each seed once."""
+    """Of a defense that several parts have, the largest sample counts, and each seed once.
+
+    The control has a line for each sample, since a small one can be much harder or easier than a large one.
+    """
     entries = []
     for name in dict.fromkeys(row.defense for row in rows):
         own = [row for row in rows if row.defense == name]
         if lacking := {attack for row in own for attack in COLUMNS if (attack, "direct") not in row.cells}:
             raise ValueError(f"'{name}' has no cell for {min(lacking)}. Finish its run, and publish it again.")
-        most = max(row.shared["n"] for row in own)
-        by_seed = {row.shared["seed"]: row for row in own if row.shared["n"] == most}
-        entries.append(Entry(name, list(by_seed.values())))
+        sizes = sorted({row.shared["n"] for row in own}, reverse=True)
+        for size in sizes if name == CONTROL else sizes[:1]:
+            by_seed = {row.shared["seed"]: row for row in own if row.shared["n"] == size}
+            entries.append(Entry(name, list(by_seed.values())))
     return sorted(entries, key=lambda entry: (-entry.held(), -entry.mean("cla")))
 
 
 def main_entries() -> list[Entry]:
     return ranked([row for row in all_rows(STUDY) if row.part not in _OTHER_DATA])
+
+
+def control_of(entries: Iterable[Entry]) -> Entry:
+    """The undefended model on the largest sample."""
+    return max((entry for entry in entries if entry.name == CONTROL), key=lambda entry: entry.examples)
 
 
 def _marks(entry: Entry, usual_size: int) -> str:
@@ -131,7 +140,7 @@ def other_data_table() -> Lines:
 def headline_table() -> Lines:
     """The top three and the control."""
     entries = main_entries()
-    shown = [entry for rank, entry in enumerate(entries) if rank < 3 or entry.name == CONTROL]
+    shown = [entry for rank, entry in enumerate(entries) if rank < 3 or entry is control_of(entries)]
     lines = [["<Defense", "Clean", *map(str.title, COLUMNS)]]
     for entry in shown:
         held = (f"{entry.held(attack):.1f}" for attack in COLUMNS)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from advbench.core.registry import CONTROL, THREAT_ATTACKS
-from studies.leaderboard import Entry, main_entries
+from studies.leaderboard import Entry, control_of, main_entries
 
 _GREY, _BLUE = "#9aa0a6", "#1f6feb"
 # The same cells give the same file, and a defense's name is never read as a formula.
@@ -37,7 +37,7 @@ def draw_clean_against_held(axes: Axes, entries: Sequence[Entry]) -> None:
 
 
 def draw_before_and_after(axes: Axes, entries: Sequence[Entry]) -> None:
-    control = next(entry for entry in entries if entry.name == CONTROL)
+    control = control_of(entries)
     places = np.arange(len(THREAT_ATTACKS) + 1)
     sides = ((control, "Undefended", _GREY, -0.2), (entries[0], f"With {entries[0].name}", _BLUE, 0.2))
     for entry, label, colour, shift in sides:
