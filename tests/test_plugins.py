@@ -63,6 +63,17 @@ def test_an_installed_package_offers_a_defense_by_entry_point():
     }
 
 
+def test_a_package_that_is_installed_while_the_program_runs_is_found(tmp_path, monkeypatch):
+    (site := tmp_path / "site").mkdir()
+    os.utime(site, (0, 0))
+    monkeypatch.syspath_prepend(site)
+    assert "mine" not in DEFENSES.names()
+    (package := site / "mine-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[advbench.defenses]\nmine = advbench_defenses.ddm:DDM\n")
+    assert DEFENSES.load("mine") is DEFENSES.load("ddm")
+
+
 def test_the_harness_judges_an_attack_and_does_not_believe_it(reviews):
     Path("cheat.py").write_text("""
 from advbench.plugin import Attack, Attempt, Limits

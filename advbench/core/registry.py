@@ -1,7 +1,10 @@
 """Finding defenses and attacks by name. The built-in ones use the same entry points as anyone else's."""
 
+import sys
 from dataclasses import dataclass
-from importlib.metadata import entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 from advbench.core.code_files import CodeReference
@@ -19,13 +22,18 @@ THREAT_ATTACKS = ("typos", "disguises", "synonyms", "padding", "mixture")
 ATTACK_GROUPS = {"all": STANDARD_ATTACKS, "threats": THREAT_ATTACKS}
 
 
+@lru_cache(maxsize=2)
+def _scan(group: str, _search_path: object) -> EntryPoints:
+    return entry_points(group=group)
+
+
 @dataclass(frozen=True)
 class Registry(Generic[P]):
     kind: str
     base: type[Plugin]
 
     def names(self) -> list[str]:
-        return sorted(entry_points(group=f"advbench.{self.kind}s").names)
+        return sorted(self._offered().names)
 
     def load(self, name: str) -> type[P]:
         """`name` is an entry point's, or FILE.py:Class."""
@@ -35,9 +43,7 @@ class Registry(Generic[P]):
     def name_of(self, cls: type) -> str | None:
         """The name under which a package offers this class."""
         target = f"{cls.__module__}:{cls.__qualname__}"
-        return next(
-            (entry.name for entry in entry_points(group=f"advbench.{self.kind}s") if entry.value == target), None
-        )
+        return next((entry.name for entry in self._offered() if entry.value == target), None)
 
     def checked(self, plugin: Any, name: str) -> type[P]:
         if not (isinstance(plugin, type) and issubclass(plugin, self.base)):
@@ -46,8 +52,13 @@ class Registry(Generic[P]):
             raise InputError(f"The {self.kind} '{name}' lacks {', '.join(missing)}. Define it in the class.")
         return cast("type[P]", plugin)
 
+    def _offered(self) -> EntryPoints:
+        # A scan reads every installed package. It is redone when one may have been installed, as a notebook does.
+        search_path = tuple((folder, Path(folder).stat().st_mtime_ns) for folder in sys.path if Path(folder).exists())
+        return _scan(f"advbench.{self.kind}s", search_path)
+
     def _from_entry_point(self, name: str) -> Any:
-        found = entry_points(group=f"advbench.{self.kind}s", name=name)
+        found = self._offered().select(name=name)
         if not found:
             raise unknown_name(self.kind, name, [*self.names(), *(ATTACK_GROUPS if self.kind == "attack" else ["all"])])
         targets = sorted({entry.value for entry in found})
