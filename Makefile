@@ -9,8 +9,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 install: .venv/installed
 
+# The pip that comes with Python 3.11 takes minutes longer to resolve these packages.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
