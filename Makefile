@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLER := pip
+pip_install = $(BIN)/pip install --no-compile
+uv_install = $(BIN)/uv pip install --python $(BIN)/python $(addprefix --find-links=,$(PIP_FIND_LINKS))
 
 # The install compiles nothing, since most modules are never imported. So Python must keep what it compiles at first use,
 # or each of the tests' many processes takes twice as long to start. Many container images set this variable.
@@ -12,8 +15,8 @@ install: .venv/installed
 # The pip that comes with Python 3.11 takes minutes longer to resolve these packages.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade pip
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --upgrade $(INSTALLER)
+	$($(INSTALLER)_install) --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 run: install

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from dataclasses import dataclass
@@ -16,6 +17,13 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The longest file goes first, so that the other process has work for as long as it lasts."""
     items.sort(key=lambda item: item.path.name != "test_ray.py")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _spare_the_collector():
+    """Or each of the runs' many collections walks through all that torch, TextAttack and MLflow have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
