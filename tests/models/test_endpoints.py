@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 import pytest
+from test_queried import FILTER, PROBES, SPAM, TEXTS, both, find, load, logits, pauses, probabilities, spam
 
 from advbench import InputError
 from advbench.models.black_box.reading import Blocking
 from advbench.models.finding import identify
 from advbench.models.model import Access
 from mock_service import Status, serving
-from test_queried import FILTER, PROBES, SPAM, TEXTS, both, find, load, logits, pauses, probabilities, spam
 
 __all__ = ["pauses"]
 

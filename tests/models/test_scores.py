@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from test_queried import PROBES, SPAM, both, each, find, fitted, logits, probabilities, spam
 
 import advbench
 from advbench import InputError
@@ -13,7 +14,6 @@ from advbench.models.finding import identify
 from advbench.models.model import Access
 from mock_service import serving
 from support import QUIET, cell_of, review_rows, write_csv
-from test_queried import PROBES, SPAM, both, each, find, fitted, logits, probabilities, spam
 
 ONE_TEXT = {"request_template": '{"text": "{text}"}', "requests_per_minute": 1e6}
 

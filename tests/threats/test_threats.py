@@ -211,7 +211,7 @@ def test_the_mixture_is_the_union_of_three():
 
 
 def test_a_strangers_threat_runs_from_a_file():
-    page = (Path(__file__).parents[1] / "docs" / "threats.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "threats.md").read_text(encoding="utf-8")
     Path("shouting.py").write_text(regex.search(r"```python\n(# shouting.py.*?)```", page, regex.S)[1])
     assert spellings("so good", "shouting.py:Shouting") == {"SO! good", "so GOOD!"}
     plugin.check_attack("shouting.py:Shouting", max_queries=20)

@@ -3,7 +3,7 @@
 import pytest
 
 from advbench.plugin import Example, load_threat
-from test_threats_search import TEXT, Keywords, is_wrong
+from attacks.test_threats_search import TEXT, Keywords, is_wrong
 
 
 @pytest.mark.parametrize(

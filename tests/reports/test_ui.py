@@ -12,11 +12,11 @@ from urllib.parse import parse_qsl
 import httpx
 import psutil
 import pytest
+from test_report_contents import ROWS, Disguise, strict, weak
 
 import advbench
 from advbench.results.tracking import Tracker
 from support import PROGRAM, wait_for
-from test_report_contents import ROWS, Disguise, strict, weak
 
 
 def log_run(name):

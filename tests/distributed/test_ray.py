@@ -235,7 +235,7 @@ def test_two_workers_gradients_equal_one_workers(tiny, monkeypatch):
     from advbench.distributed.training import _PeerLostError, _Peers
 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, Path(__file__).parents[:2])), prepend=os.pathsep)
     peer = subprocess.Popen([sys.executable, "-c", f"import test_ray; test_ray.compare_gradients(1, r'{tiny.folder}')"])
     try:
         compare_gradients(0, str(tiny.folder))

@@ -83,7 +83,7 @@ def test_the_runtime_needs_nothing_heavy(shipped):
 
 
 def test_the_two_distributions_agree():
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     small, whole = (tomllib.loads((at / "pyproject.toml").read_text())["project"] for at in (root / "defenses", root))
     assert advbench_runtime.__version__ == version("advbench")
     assert set(small["dependencies"]) <= set(whole["dependencies"])

@@ -12,6 +12,7 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
+from test_report_contents import ROWS, Disguise, run, scores_of, strict, weak
 
 import advbench
 import advbench_runtime
@@ -21,7 +22,6 @@ from advbench.reports.advice import steps
 from advbench.reports.boards import make_boards
 from advbench.reports.rendering import render
 from support import QUIET, cell_of, review_rows, write_csv
-from test_report_contents import ROWS, Disguise, run, scores_of, strict, weak
 
 # At 0.5 the 22 offers pass, and at 0.3 they are blocked with 1 of the 120 harmless texts. 0.2 would block 9 of those.
 OFFERS = [(f"an offer for you {n}", "spam") for n in range(22)] + [(f"a note for you {n}", "spam") for n in range(2)]
