@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advbench.config.keywords import taking_flags
-from advbench.core.progress import showing_progress
+from advbench.messages.progress import showing_progress
 
 if TYPE_CHECKING:
     from advbench.core.types import Edit

@@ -24,7 +24,6 @@ from advbench.core.draws import is_mostly_wrong
 from advbench.core.errors import InputError, describe, unknown_name
 from advbench.core.identity import derive_seed, file_digest
 from advbench.core.limits import Editable, Limits, SimilarityLimit, share_of
-from advbench.core.progress import progress_bar
 from advbench.core.registry import load_attack
 from advbench.core.space import Range, Space
 from advbench.core.types import Attempt, Certificate, Dataset, Edit, Example, Outcome, Replay, Suspect, Texts
@@ -46,6 +45,7 @@ from advbench.data.splits import stratified_sample
 from advbench.language.substitutes import near_synonyms
 from advbench.language.tagger import part_of_speech
 from advbench.language.thesaurus import Thesaurus
+from advbench.messages.progress import progress_bar
 from advbench.models.black_box.http import HttpClient
 from advbench.models.cleaned import CleanedPredictor
 from advbench.models.predictor import ClassifierPredictor

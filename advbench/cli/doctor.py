@@ -10,8 +10,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from advbench.core.display import printable
 from advbench.core.errors import InputError, describe
+from advbench.messages.escaping import printable
 
 _PACKAGES = ("advbench", "torch", "transformers", "textattack", "ray", "mlflow")
 

@@ -5,7 +5,7 @@ import sys
 
 from rich.console import Console
 
-from advbench.core.display import printable
+from advbench.messages.escaping import printable
 
 FAILED, BAD_INPUT, BELOW_THRESHOLD, INTERRUPTED = 1, 2, 3, 130
 _WIDTH_IN_A_FILE = 120

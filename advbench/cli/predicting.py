@@ -15,8 +15,8 @@ from typer import Argument, Option
 import advbench
 from advbench.cli import options as flag
 from advbench.cli.output import say
-from advbench.core.display import printable
 from advbench.core.errors import InputError, unknown_name
+from advbench.messages.escaping import printable
 
 if TYPE_CHECKING:
     from advbench.core.types import Texts

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.core.types import Dataset, Example
 from advbench.data.labelled import BLANK, MINUS_ONE, LabelledRows, canonical_map, canonical_name, is_number
 from advbench.data.splits import make_examples
+from advbench.messages.progress import log
 
 _RANGE = re.compile(r"(?:[<>≤≥]=? ?)?(\d+) ?(?:\+|or more|or less|(?:-|–|to) ?\d+)?")
 

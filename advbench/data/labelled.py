@@ -9,9 +9,9 @@ from decimal import Decimal
 from functools import lru_cache
 
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.core.types import Texts
 from advbench.data.table import Table, is_blank, plain_label, plain_name
+from advbench.messages.progress import log
 
 MAX_TEXT_CHARACTERS = 1_000_000
 BLANK = ""

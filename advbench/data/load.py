@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 from advbench.core.errors import InputError, unknown_name
-from advbench.core.progress import log
 from advbench.core.settings import DataSettings
 from advbench.core.types import Example, Texts
 from advbench.data.bundled import read_bundled
@@ -22,6 +21,7 @@ from advbench.data.objects import tables_of
 from advbench.data.splits import hold_out
 from advbench.data.table import Table, is_blank, plain_name
 from advbench.data.tags import with_one_label
+from advbench.messages.progress import log
 
 _SPLIT_STEMS = {"train": ("train", "training"), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")

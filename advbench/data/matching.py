@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from itertools import permutations
 
 from advbench.core.errors import InputError, unknown_name
-from advbench.core.progress import log
 from advbench.core.types import Dataset, Example
 from advbench.data.classes import LoadedDataset, Spelling, label_map_flag
 from advbench.data.labelled import BLANK, MINUS_ONE, canonical_name, is_number
@@ -15,6 +14,7 @@ from advbench.data.meanings import UNNAMED, ModelClasses, signs
 from advbench.data.readings import INFERENCE_ORDERS, own_numbers, read_labels
 from advbench.data.splits import make_examples
 from advbench.data.table import plain_name
+from advbench.messages.progress import log
 
 _ANY_CLASS = "CLASS"
 # Only a slip of a letter or so leaves two names this alike.

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
+from advbench.messages.progress import log
 
 MAX_FILE_BYTES = 2**31
 _BLOCK_BYTES = 2**16

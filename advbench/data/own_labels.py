@@ -9,8 +9,8 @@ import numpy as np
 from advbench.core.contracts import Predictor
 from advbench.core.deadline import Watchdog
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
 from advbench.core.types import Dataset, Example
+from advbench.messages.progress import log
 from advbench_runtime.decision import Decision
 
 _TEXTS_PER_ROUND, _TEXTS_PER_CALL = 1000, 32

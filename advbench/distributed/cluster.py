@@ -13,11 +13,11 @@ import ray
 
 from advbench.core.dependence import OWN_PACKAGES
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
 from advbench.core.settings import RunSettings
 from advbench.distributed.local import QUIET, own_ray
 from advbench.distributed.supply import Share, Supply, launchable_nodes, nodes_without_cuda, room_now
 from advbench.distributed.transport import Transport, is_importable, open_transport
+from advbench.messages.progress import log
 
 _ANSWER_SECONDS = 5
 _CPUS_PER_WORKER_BY_DEFAULT = 4

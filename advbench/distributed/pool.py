@@ -10,11 +10,11 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
 from advbench.distributed.cluster import Cluster
 from advbench.distributed.supply import Share
 from advbench.distributed.transport import Transport
 from advbench.evaluation.tasks import Task, Worker
+from advbench.messages.progress import log
 
 _TRIES = 4
 _LOSSES = (RayActorError, OutOfMemoryError, ray.exceptions.ObjectLostError)

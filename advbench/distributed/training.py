@@ -23,11 +23,11 @@ from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
 from advbench.distributed.cluster import Cluster
 from advbench.distributed.local import LOOPBACK
 from advbench.distributed.supply import Share
 from advbench.distributed.transport import Transport
+from advbench.messages.progress import log
 from advbench.training.group import Group
 from advbench.training.task import TrainingTask
 

@@ -11,7 +11,7 @@ from functools import cache
 import torch
 
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
+from advbench.messages.progress import log
 
 _NVIDIA_SMI_SECONDS = 20
 _automatic: ContextVar[str] = ContextVar("automatic", default="auto")

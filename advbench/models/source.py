@@ -9,7 +9,7 @@ from typing import Any
 
 from advbench.core.errors import InputError, describe
 from advbench.core.identity import digest, file_digest
-from advbench.core.progress import log
+from advbench.messages.progress import log
 from advbench.models.weights import (
     ADAPTER_CONFIG,
     CONFIG,

@@ -11,8 +11,8 @@ import numpy as np
 
 from advbench.core.contracts import BaseDefense, StandaloneDefense
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
 from advbench.core.registry import CONTROL
+from advbench.messages.progress import log
 from advbench.models.predictor import ClassifierPredictor
 from advbench.models.tokens import Tokenizer
 from advbench.pipeline.plan import Plan

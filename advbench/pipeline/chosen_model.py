@@ -7,12 +7,12 @@ from pathlib import Path
 from advbench.config.request import Options
 from advbench.core.contracts import BaseDefense, Need, Predictor
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.core.settings import ModelSettings
 from advbench.core.types import Dataset, Texts
 from advbench.data.load import PROBES
 from advbench.deploy.folder import MANIFEST, Manifest
 from advbench.deploy.shipped import is_shipped, open_shipped
+from advbench.messages.progress import log
 from advbench.models.black_box.reading import Blocking
 from advbench.models.black_box.settings import ServiceSettings
 from advbench.models.finding import identify

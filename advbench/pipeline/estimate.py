@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from advbench.core.progress import log
 from advbench.core.types import Example
 from advbench.core.words import count_words
 from advbench.evaluation.probing import REMOTE_PROBES, TIMED_TEXTS
+from advbench.messages.progress import log
 from advbench.models.tokens import Tokenizer
 from advbench.pipeline.check import Checked
 from advbench.pipeline.plan import Plan, PlannedAttack

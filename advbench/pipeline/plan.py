@@ -15,9 +15,9 @@ from advbench.core.code_files import CodeReference
 from advbench.core.contracts import Attack, BaseAttack, BaseDefense, FixedSet, Suite
 from advbench.core.dependence import changed_parameters, plugin_identity
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.core.registry import CONTROL
 from advbench.core.settings import DataSettings, ModelSettings, RunSettings
+from advbench.messages.progress import log
 from advbench.models.black_box.settings import ServiceSettings
 from advbench.models.lengths import TRAINING_LENGTHS
 from advbench.models.model import Model

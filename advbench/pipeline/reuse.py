@@ -5,10 +5,10 @@ from pathlib import Path
 
 from advbench.core.errors import InputError
 from advbench.core.profile import Calibration
-from advbench.core.progress import log
 from advbench.core.registry import CONTROL
 from advbench.core.types import StoredAnswer
 from advbench.evaluation.recheck import NoAnswer, describe_change
+from advbench.messages.progress import log
 from advbench.pipeline.plan import Plan
 from advbench.pipeline.row import PlannedRow
 from advbench.pipeline.schedule import has_work, planned_cells, planned_stages, reusable_records

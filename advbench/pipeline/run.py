@@ -10,7 +10,7 @@ from typing import Any
 from advbench.config.request import make_requests
 from advbench.core.errors import InputError
 from advbench.core.files import write_json
-from advbench.core.progress import log
+from advbench.messages.progress import log
 from advbench.models.black_box.model import CallsSpent
 from advbench.pipeline.check import Checked, check
 from advbench.pipeline.estimate import announce

@@ -11,10 +11,10 @@ from advbench.core.dependence import fixed_set_identity
 from advbench.core.identity import digest
 from advbench.core.migrations import may_be_untested
 from advbench.core.profile import Calibration
-from advbench.core.progress import progress_bar
 from advbench.core.types import Mode
 from advbench.evaluation.tasks import AttackTask, FixedTask, ProfileTask, Task, TransferTask
 from advbench.evaluation.victims import VictimSpec
+from advbench.messages.progress import progress_bar
 from advbench.pipeline.calibration import calibrate
 from advbench.pipeline.executor import Executor
 from advbench.pipeline.plan import Plan

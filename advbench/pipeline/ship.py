@@ -7,10 +7,10 @@ from typing import Any
 
 from advbench.config.request import make_request
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.core.registry import CONTROL, DEFENSES
 from advbench.deploy.exporting import check_shipped, write_shipped
 from advbench.deploy.shipped import is_shipped
+from advbench.messages.progress import log
 from advbench.pipeline.plan import Plan, make_plan
 from advbench.pipeline.row import PlannedRow
 from advbench.pipeline.train import building

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from advbench.core.display import printable
-from advbench.core.progress import log
 from advbench.core.types import Record
+from advbench.messages.escaping import printable
+from advbench.messages.progress import log
 
 
 class TableSoFar:

@@ -9,10 +9,10 @@ from typing import Any
 
 from advbench.config.request import make_request
 from advbench.core.errors import InputError
-from advbench.core.progress import log
 from advbench.deploy.describing import describe_model
 from advbench.evaluation.tasks import ProfileTask
 from advbench.evaluation.victims import VictimSpec
+from advbench.messages.progress import log
 from advbench.pipeline.calibration import calibrate
 from advbench.pipeline.check import check
 from advbench.pipeline.estimate import announce

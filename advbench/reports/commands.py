@@ -9,8 +9,8 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from advbench.core.display import printable
 from advbench.core.registry import CONTROL, DEFENSES
+from advbench.messages.escaping import printable
 from advbench.reports.entries import Entry, plugin_name
 from advbench.reports.tables import listed
 from advbench_runtime import shipped

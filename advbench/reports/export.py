@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from advbench.core.display import as_spreadsheet_text
 from advbench.core.errors import InputError
 from advbench.core.files import replacing
-from advbench.core.progress import log
 from advbench.core.types import Outcome
+from advbench.messages.escaping import as_spreadsheet_text
+from advbench.messages.progress import log
 from advbench.results.cell import Cell
 
 

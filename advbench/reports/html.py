@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from advbench.core.display import printable
+from advbench.messages.escaping import printable
 from advbench.reports.advice import chosen, steps
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import breakdowns

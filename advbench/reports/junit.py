@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from advbench.core.display import printable
 from advbench.core.errors import InputError
+from advbench.messages.escaping import printable
 from advbench.results.gate import Check
 
 

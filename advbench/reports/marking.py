@@ -8,9 +8,9 @@ from itertools import pairwise
 import regex
 from rapidfuzz.distance import LCSseq
 
-from advbench.core.display import printable
 from advbench.core.types import Edit, Record, Suspect
 from advbench.core.words import Span, word_spans
+from advbench.messages.escaping import printable
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|(?! )\p{Zs}")
 _LONGEST_DISGUISE = 3

@@ -13,8 +13,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from advbench.core.display import printable
 from advbench.core.types import Outcome, Record
+from advbench.messages.escaping import printable
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import budgets_of, curve_of
 from advbench.reports.entries import Column, Entry

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from advbench.core.errors import InputError, unknown_name
-from advbench.core.progress import log
+from advbench.messages.progress import log
 from advbench.reports.boards import make_boards
 from advbench.reports.headline import check_columns
 from advbench.reports.junit import junit

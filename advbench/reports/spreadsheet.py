@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from advbench.core.display import as_spreadsheet_text, printable
+from advbench.messages.escaping import as_spreadsheet_text, printable
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import curve_of, tricks_of
 from advbench.reports.comparison import changes, tests_and_cost

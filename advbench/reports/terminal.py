@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from advbench.core.display import printable
+from advbench.messages.escaping import printable
 from advbench.reports.boards import Board, make_boards
 from advbench.reports.breakdowns import breakdowns
 from advbench.reports.comparison import before_and_after, tests_and_cost, unequal_false_positives

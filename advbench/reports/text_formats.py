@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from advbench.core.display import printable
+from advbench.messages.escaping import printable
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import breakdowns
 from advbench.reports.comparison import before_and_after, tests_and_cost, unequal_false_positives

@@ -13,8 +13,8 @@ from advbench.core.errors import InputError, describe
 from advbench.core.files import write_json
 from advbench.core.migrations import RESULT_FOLDER
 from advbench.core.profile import Calibration
-from advbench.core.progress import log
 from advbench.core.types import Record
+from advbench.messages.progress import log
 from advbench.results.folder import (
     CELL_FILE,
     MARKER,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from advbench.core.progress import log
 from advbench.core.registry import CONTROL, STANDARD_ATTACKS, THREAT_ATTACKS, WORST_CASE
+from advbench.messages.progress import log
 from advbench.results import findings
 from advbench.results.cell import Cell, measure
 from advbench.results.folder import part_folders, read_folder

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from advbench.core.errors import describe
 from advbench.core.identity import digest
-from advbench.core.progress import log
+from advbench.messages.progress import log
 from advbench.models.mlflow_access import import_mlflow, tracking_uri
 from advbench.results.cell import Cell
 from advbench.results.parquet import records_frame, write_frame

@@ -14,10 +14,10 @@ from torch import Tensor
 from advbench.core.errors import InputError
 from advbench.core.identity import derive_seed
 from advbench.core.migrations import migrate_checkpoint
-from advbench.core.progress import log, progress_bar
 from advbench.core.settings import TrainSettings
 from advbench.core.types import Example
 from advbench.data.splits import stratified_sample
+from advbench.messages.progress import log, progress_bar
 from advbench.models.classifier import Classifier
 from advbench.models.fast.allocator import return_freed_memory, reuse_freed_memory
 from advbench.models.fast.linear import speed_up_linear_layers

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from advbench.core.errors import InputError, describe
-from advbench.core.progress import log
+from advbench.messages.progress import log
 from advbench.models.batches import Padded
 from advbench.models.classifier import Classifier
 from advbench.models.probes import probe_inputs

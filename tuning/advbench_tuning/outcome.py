@@ -10,8 +10,8 @@ import yaml
 from rich.console import Console
 
 from advbench.core.files import replacing, write_json
-from advbench.core.progress import log
 from advbench.core.types import Finding
+from advbench.messages.progress import log
 from advbench.reports.plots import scatter
 from advbench.reports.tables import Name, Table, figure
 from advbench.reports.terminal import print_table

@@ -19,9 +19,9 @@ from advbench.core.errors import InputError
 from advbench.core.files import write_json
 from advbench.core.identity import derive_seed
 from advbench.core.migrations import SEARCH_FOLDER
-from advbench.core.progress import log
 from advbench.core.space import Range
 from advbench.distributed.cluster import Cluster, connect
+from advbench.messages.progress import log
 from advbench.pipeline.check import check
 from advbench.pipeline.estimate import announce
 from advbench.results.folder import MODELS, read_json

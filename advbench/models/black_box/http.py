@@ -12,9 +12,9 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from advbench.core.display import printable
 from advbench.core.errors import InputError
-from advbench.core.progress import log
+from advbench.messages.escaping import printable
+from advbench.messages.progress import log
 
 CONTENT_STATUSES = (400, 413, 422)
 """The service objects to what this request holds."""

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from advbench.core.display import printable
 from advbench.core.errors import InputError
 from advbench.core.identity import digest
 from advbench.core.types import Texts
+from advbench.messages.escaping import printable
 from advbench.models.black_box.http import CONTENT_STATUSES, HttpClient, public_url
 from advbench.models.black_box.model import BlackBox, Scorer
 from advbench.models.black_box.reading import Declared
