@@ -79,7 +79,7 @@ class TrainSettings(Parameters):
     patience: int = Field(default=2, ge=1)
     """Stop after this many epochs without a better validation accuracy."""
     mixed_precision: bool | None = None
-    """Train with 16-bit products; by default only on CUDA. Slow on a CPU without bfloat16. Attacks use float32."""
+    """Train with 16-bit products; by default on CUDA, and on a CPU that has bfloat16. Attacks use float32."""
 
 
 class RunSettings(Parameters):

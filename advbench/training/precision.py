@@ -10,11 +10,20 @@ from advbench.models.batches import Padded
 from advbench.models.classifier import Classifier
 from advbench.models.probes import probe_inputs
 
+# In a narrower model, converting the numbers costs a CPU about as much as the faster products save.
+_LEAST_WIDTH = 256
+
 
 def half_precision(classifier: Classifier, asked: bool | None) -> torch.dtype | None:
-    """None for float32. If nothing is `asked`, 16 bits are used on CUDA, by a model that can run in them."""
+    """Return the 16-bit type in which `classifier` trains, or None for float32.
+
+    `asked` is the setting `mixed_precision`. Left at None, 16 bits are used where they are faster and the model can run
+    in them. If they were asked for and it cannot, this raises `InputError`.
+    """
     on_cuda = classifier.device.type == "cuda"
-    if not (on_cuda if asked is None else asked):
+    is_wide = classifier.model.get_input_embeddings().weight.shape[1] >= _LEAST_WIDTH
+    is_faster = on_cuda or (is_wide and _cpu_has_bfloat16())
+    if not (is_faster if asked is None else asked):
         return None
     half = torch.float16 if on_cuda and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
     if failure := _failure_in(half, classifier):
@@ -23,8 +32,8 @@ def half_precision(classifier: Classifier, asked: bool | None) -> torch.dtype | 
             raise InputError(f"{cause} Use --set mixed_precision=false.")
         log.warning("%s It trains in float32.", cause)
         return None
-    if not on_cuda and _cpu_lacks_bfloat16():
-        log.warning("This CPU has no bfloat16, so training is far faster with --set mixed_precision=false.")
+    if not (on_cuda or _cpu_has_bfloat16()):
+        log.warning("torch finds no bfloat16 in this CPU, so --set mixed_precision=false may train far faster.")
     return half
 
 
@@ -40,8 +49,7 @@ def _failure_in(half: torch.dtype, classifier: Classifier) -> str | None:
         return describe(error)
 
 
-def _cpu_lacks_bfloat16() -> bool:
+def _cpu_has_bfloat16() -> bool:
     """False where torch is too old to say."""
     capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    known = [has for name, has in capabilities.items() if "bf16" in name]
-    return bool(known) and not any(known)
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

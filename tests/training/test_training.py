@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from advbench import InputError
 from advbench.core.settings import TrainSettings
 from advbench.data.splits import make_examples
+from advbench.training import precision
 from advbench.training.group import CheckpointFile
 from advbench.training.history import History
 from advbench.training.objective import Objective, Step
@@ -68,6 +69,22 @@ def test_mixed_precision_is_for_the_products_of_training_alone(task, mixed, expe
     head.register_forward_hook(lambda layer, _, output: seen.add((layer.training, output.dtype)))
     trainer.fit(EXAMPLES, EXAMPLES, "Training", CheckpointFile(Path("a")))
     assert seen == {(True, expected), (False, torch.float32)} and head.weight.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("processor", "asked", "expected"),
+    [
+        ({"avx512_bf16": True}, None, torch.bfloat16),
+        ({"avx512_bf16": True}, False, None),
+        ({"avx512_bf16": False, "avx512_f": True}, None, None),
+    ],
+)
+def test_a_wide_model_trains_in_16_bits_where_the_processor_has_them(task, monkeypatch, processor, asked, expected):
+    classifier = task.trainer().classifier
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor, raising=False)
+    assert precision.half_precision(classifier, None) is None, "the tests' model is too narrow to gain"
+    monkeypatch.setattr(precision, "_LEAST_WIDTH", 1)
+    assert precision.half_precision(classifier, asked) == expected
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])
