@@ -4,6 +4,9 @@ Usage: python benchmarks/calibrate_similarity.py FOLDER
 
 FOLDER holds sst2_textfooler.jsonl.gz and sst2_pwws.jsonl.gz: the successful attacks on SST-2's validation split that
 Yoo et al. (2022) published, with the columns `original` and `perturbed`.
+
+TextFooler's limit admits 95% of the published single swaps, and BERT-Attack's 99.5% of the published texts. A limit
+stops a text from being wrecked, but not one word from changing its meaning: that rests on the candidates.
 """
 
 import math

@@ -1,4 +1,18 @@
-"""The standard attacks. Each is a transformation, constraints and a search, as in TextAttack."""
+"""The standard attacks. Each is a transformation, constraints and a search, as in TextAttack.
+
+They depart from TextAttack's stock recipes where those would give a wrong figure:
+
+- The search follows the log-odds of a wrong answer, since a confident victim's probabilities all round to one value.
+- Any candidate that flips the label is a success, and not only the one that scores highest.
+- Changed words are found by alignment, and followed across a split.
+- Words in any script stay whole, and words that the victim never reads are not tried.
+- A substitute keeps its word's pattern of capitals.
+- BERT-Attack stops at the first valid combinations of word pieces, where the stock one can take hours.
+- Answers are not cached by text, and a randomized victim's errors are confirmed.
+
+BERT and MiniLM read 512 word pieces. So BERT suggests nothing for a later word, and a similarity limit on the whole
+text does not see an edit there.
+"""
 
 from __future__ import annotations
 

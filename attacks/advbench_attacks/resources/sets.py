@@ -32,7 +32,7 @@ MIN_COSINES = {
         "bert-attack": 0.2,
         "bae": 0.936338023,
     },
-    # From benchmarks/calibrate_similarity.py; docs/attacks.md has the method.
+    # From benchmarks/calibrate_similarity.py, which has the method.
     "portable": {"textfooler": 0.81, "textbugger": 0.70, "bert-attack": 0.24, "bae": 0.90},
 }
 

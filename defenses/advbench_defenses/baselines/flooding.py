@@ -1,4 +1,7 @@
-"""Flooding, as in Flooding-X (Liu et al., 2022)."""
+"""Flooding, as in Flooding-X (Liu et al., 2022).
+
+It minimises |loss - level| + level. Flooding-X's criterion for the level is unpublished, so the level must be tuned.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,7 @@
-"""Match-Tuning (Tong et al., 2022)."""
+"""Match-Tuning (Tong et al., 2022).
+
+Only a fragment of it is published. We mix what the output layer reads, in training alone, at a temperature of our own.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

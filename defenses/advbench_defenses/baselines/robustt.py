@@ -1,4 +1,7 @@
-"""RobustT: robust lottery tickets (Zheng et al., 2022)."""
+"""RobustT: robust lottery tickets (Zheng et al., 2022).
+
+The authors attack several tickets and choose among them. This trains one, and leaves the choice to `advbench tune`.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""TAVAT: token-aware virtual adversarial training (Li and Qiu, 2021)."""
+"""TAVAT: token-aware virtual adversarial training (Li and Qiu, 2021).
+
+It follows TextDefender's code, which adds to the table's rows. Padding is never perturbed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Soft voting among detectors."""
+"""Soft voting among detectors.
+
+The paper averages the scores equally, as `scoring=reaction` does. Mixing ranks, with more weight for FGWS, is ours.
+"""
 
 from collections.abc import Callable, Sequence
 

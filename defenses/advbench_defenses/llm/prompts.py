@@ -1,4 +1,7 @@
-"""What the language model is asked, and how its replies are read."""
+"""What the language model is asked, and how its replies are read.
+
+The prompts are our own, and not the DDM paper's.
+"""
 
 from collections.abc import Sequence
 
