@@ -33,7 +33,6 @@ plugins:
 
 nav:
   - Start here: index.md
-  - Leaderboard: leaderboard.md
   - Guides:
       - Measure and harden a classifier: your-data.md
       - Guard a filter: filters.md
@@ -42,6 +41,13 @@ nav:
       - Threats: threats.md
       - Figures: metrics.md
       - Findings: findings.md
+  - Defenses:
+      - Which to pick: leaderboard.md
+      - Guard: guard.md
+      - Steady: steady.md
+      - Normalize: normalize.md
+      - Published defenses: defenses.md
+      - The two papers: reproduction.md
   - Reference:
       - Command line: command-line.md
       - Python: python.md
@@ -49,21 +55,13 @@ nav:
       - Data: data.md
       - Models: models.md
       - Services: services.md
-      - Defenses: defenses.md
-      - Steady: steady.md
-      - Normalize: normalize.md
-      - Guard: guard.md
-      - Shipping: shipping.md
       - The papers' attacks: attacks.md
       - Reports: reports.md
       - Stored results: results.md
+      - Shipping: shipping.md
       - Ray: cluster.md
-      - Writing a plugin: plugins.md
-      - Names for plugins: plugin-reference.md
-  - Studies:
-      - The two papers: reproduction.md
-      - The audit: audit.md
       - Speed: speed.md
+      - Writing a plugin: plugins.md
   - The project:
       - Architecture: architecture.md
       - Changelog: changelog.md
