@@ -16,6 +16,8 @@ _ANTONYM, _SIMILAR, _SEE_ALSO, _VERB_GROUP, _BROADER, _NARROWER = "!", "&", "^",
 _LINK_COSTS = {_SIMILAR: 1, _SEE_ALSO: 1, _VERB_GROUP: 1, _BROADER: 1, _NARROWER: 2}
 # Linked senses are less often interchangeable than a shared one.
 _LINKED_SHARE = 1 / 3
+# A narrower noun names another thing: "documentary" for "film". A narrower verb adds a manner: "roar" for "shout".
+_NARROWER_SHARES = {"n": 0.0, "v": 0.1}
 _UNSEEN_COUNT = 0.5
 # After these a verb keeps its sense, as in "look at". After a particle such as "up" it may not.
 _PREPOSITIONS = frozenset({"at", "to", "for", "with", "of", "from"})
@@ -82,8 +84,7 @@ class Substitutes:
         for rank, sense in enumerate(self._wordnet.senses(lemma, part), 1):
             links = [(link, key) for link, key in self._synset(sense).pointers if link in _LINK_COSTS]
             for link, key in [("", sense), *links]:
-                # A narrower noun names another thing: a nightmare is a dream, and a documentary a film.
-                weight = 0 if (part, link) == ("n", _NARROWER) else _LINKED_SHARE if link else 1
+                weight = _NARROWER_SHARES[part] if link == _NARROWER else _LINKED_SHARE if link else 1
                 # Capitals mark names; underscores, phrases.
                 for other in self._synset(key).lemmas:
                     if other.isalpha() and other.islower() and key in (senses := self._wordnet.senses(other, part)):

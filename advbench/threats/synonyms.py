@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # A candidate's loss adds up how rarely it means the same by WordNet, how badly it fits the sentence, and how unlike the
 # word it is there. The constants were chosen on Swords: see benchmarks/threats_synonyms.py.
-_RARITY_WEIGHT, _UNLIKENESS_WEIGHT, _MAX_LOSS = 0.7, 16, 15.55
+_RARITY_WEIGHT, _UNLIKENESS_WEIGHT, _MAX_LOSS = 0.7, 16, 15.7
 # The best candidate shows the word's sense. One that lags far behind it has another, as "cinema" beside "movie" has.
 _MAX_LAG = 7.5
 _MAX_CANDIDATES = 6
@@ -40,7 +40,7 @@ _ARTICLE = regex.compile(r"(?<![\w'’.-])(an?)\s+[\"'“‘`(\s]*$", regex.IGNO
 class Synonyms(Threat):
     """An English word gives way to one that WordNet holds near it, fits the sentence and has its sense there."""
 
-    version = 2
+    version = 3
     english_only = True
     typical_queries_per_word = 4
 

@@ -29,6 +29,7 @@ TYPO_TRICKS = ("swap", "drop", "replace", "add")
 _MIN_LETTERS = 3
 # As a ratio of ranks.
 _FAR_MORE_COMMON = 10
+_WELL_KNOWN_WORDS = 8_000
 _MAX_PLACES, _MAX_PARTS = 48, 12
 _LETTERS = regex.compile(r"\p{L}\p{M}*")
 
@@ -62,9 +63,11 @@ class Typos(Threat):
 
     def obscurity(self, old: str, edit: Edit) -> float:
         word, typo = old.lower(), edit.text.lower()
-        new_letters = bool(set(typo) - set(word)) + (edit.trick == "replace")
         is_ambiguous = _is_near(typo, _neighbours(word, len(english_by_rank())))
-        return 2 * is_ambiguous + 2 * (typo[0] != word[0]) + (typo[-1] != word[-1]) + new_letters / 2
+        moved_edges = 2 * (typo[0] != word[0]) + (typo[-1] != word[-1])
+        # A reader passes over a letter too many, and must know the word well to supply one that is lost.
+        lost_letter = edit.trick in ("drop", "replace") and (1.5 if english_rank(word) > _WELL_KNOWN_WORDS else 0.5)
+        return 2 * is_ambiguous + moved_edges + lost_letter + bool(set(typo) - set(word)) / 2
 
     def forms(self, text: str) -> Iterable[Iterable[str]]:
         for token in regex.finditer(r"\S+", text):
