@@ -91,7 +91,8 @@ def tune(*, out: _Path = "advbench-tuning", progress: bool | None = None, **flag
         progress: Show notes and progress bars. Default: in a notebook, or if the "advbench" logger is at INFO.
 
     Returns:
-        The `trials`, the `best` of them (None if none qualifies), the `findings`, and a `table()`.
+        The `trials`, of which the first is the defaults, and their `table()`; the `best` (None if none qualifies, and
+        `findings` say why); its `lead` over the defaults on fresh examples; and the `verdict` in words.
     """
     from advbench.config.request import make_request
     from advbench_tuning.search import search

@@ -132,7 +132,7 @@ class Options(Parameters):
     """Fail the gate if a later model, or else a defense, does worse than the first."""
 
     trials: Annotated[int, Flag("N", _TUNE)] = Field(default=12, ge=1)
-    """How many settings to try. Default: 12."""
+    """How many settings to try besides the defaults. Default: 12."""
     space: Annotated[dict[str, Any], Flag("KEY=SPACE", _TUNE, "a dict of `Range`s or lists")] = Field(default={})
     """LOW:HIGH, LOW:HIGH:log or A,B,C for a parameter to search, in place of the defense's own."""
     grid: Annotated[bool, Flag(commands=_TUNE)] = False

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from advbench.core.types import Outcome, Record
 from advbench.core.words import align, word_spans
@@ -24,6 +24,16 @@ def wilson_interval(successes: float, trials: float) -> Interval:
     half_width = math.sqrt(spread * (share * (1 - share) + spread / 4))
     low, high = ((share + spread / 2 + sign * half_width) / (1 + spread) for sign in (-1, 1))
     return 100 * max(low, 0), 100 * min(high, 1)
+
+
+def paired_interval(before: Sequence[float], after: Sequence[float]) -> Interval:
+    """Return the 95% interval, in points, of the mean gain between two lists of shares for the same examples.
+
+    It is Bonett and Price's: a gain and a loss are added, so that a few lucky examples do not pass for a sure gain.
+    """
+    gains = [*(new - old for old, new in zip(before, after, strict=True)), 1, -1]
+    mean, half_width = fmean(gains), _Z * pstdev(gains) / math.sqrt(len(gains))
+    return 100 * max(mean - half_width, -1), 100 * min(mean + half_width, 1)
 
 
 def was_attacked(record: Record) -> bool:

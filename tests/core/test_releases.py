@@ -102,7 +102,13 @@ def test_the_search_folder_goes_on_and_its_winner_runs(cli):
     search = "--set", "b_m=0.3", "--space", "inference_b_m=0.1,0.2", "--grid", "--out", "search", "--json"
     winner = printed("tune.json")["trials"][printed("tune.json")["best"] - 1]
     assert advbench.run(config="search/best.yaml", examples=2)[-1].parameters.items() >= winner["parameters"].items()
-    assert_holds(json.loads(cli("tune", "--config", "config.yaml", *search).out), printed("tune.json"))
+    stored = pl.read_parquet("search/trials/**/*.parquet", columns=["example_id", "perturbed", "outcome"])
+    now = json.loads(cli("tune", "--config", "config.yaml", *search).out)
+    assert now.keys() >= printed("tune.json").keys() and now["floor"] == printed("tune.json")["floor"]
+    for trial, then in zip(now["trials"][1:], printed("tune.json")["trials"], strict=True):
+        assert trial.keys() >= then.keys() and (trial["parameters"], trial["cla"]) == (then["parameters"], then["cla"])
+    kept = pl.read_parquet("search/trials/**/*.parquet", columns=stored.columns)
+    assert set(stored.rows()) <= set(kept.rows())
     assert len(list(Path("search/models").glob("*/config.json"))) == 2
 
 

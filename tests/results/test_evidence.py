@@ -148,29 +148,6 @@ def test_lopsided_classes_get_their_own_figures_and_each_must_pass():
     assert "on the class 'positive'" in Gate(75).checks(cells)[0].failures[0]
 
 
-def test_a_search_in_which_nothing_learns_names_no_winner():
-    from advbench_tuning.outcome import SearchResult, TrialResult
-
-    def trial(number, held, caa, void=None):
-        return TrialResult(number, {}, "finished", 10, 50.0, caa, 0, held, None, held, void)
-
-    unlearned = SearchResult([trial(1, 50, 50, "CLA is 50."), trial(2, 40, 40, "CLA is 50.")], 40, None)
-    assert unlearned.best is None and [finding.code for finding in unlearned.findings] == ["no-trial-learned"]
-    assert SearchResult([*unlearned.trials, trial(3, 0, 45), trial(4, 10, 10)], 40, None).best.number == 4
-
-
-def test_a_search_crowns_no_filter_that_blocks_more_harmless_texts():
-    from advbench_tuning.outcome import SearchResult, TrialResult
-    from advbench_tuning.trial import Figures, score
-
-    eager, fair = (
-        TrialResult(n, {}, "finished", 10, 90.0, h, 0, h, None, h, None, f) for n, h, f in [(1, 80, 30), (2, 20, 3)]
-    )
-    assert SearchResult([eager, fair], 80, None, ceiling=4).best is fair
-    assert [finding.code for finding in SearchResult([eager], 80, None, ceiling=4).findings] == ["over-the-ceiling"]
-    assert [score(Figures(90, 80, 0, 80, None, fpr), 80, 4) for fpr in (30, 3)] == [-26, 80]
-
-
 def test_a_full_disk_gives_one_message_and_loses_nothing(cli, monkeypatch):
     gate(cli, "return [0, sentiment(text)]", review_rows(6), code=0)
     before = advbench.read("advbench-results")

@@ -13,7 +13,7 @@ Point = dict[str, Any]
 
 
 def parse_dimension(key: str, given: Any) -> Range | tuple[object, ...]:
-    """A text as for --space, a `Range`, or a list of choices."""
+    """Return the range or the choices of `key`. `given` is a text as for --space, a `Range`, or a list."""
     if isinstance(given, list | tuple) and given:
         return tuple(dict.fromkeys(given))
     text = f"{given.low}:{given.high}{':log' * given.log}" if isinstance(given, Range) else str(given)
@@ -32,14 +32,14 @@ def parse_dimension(key: str, given: Any) -> Range | tuple[object, ...]:
 
 
 def extremes(space: Space) -> list[Point]:
-    """Points that between them hold every choice and both ends of every range."""
+    """Return points that between them hold every choice and both ends of every range."""
     values = {key: (side.low, side.high) if isinstance(side, Range) else side for key, side in space.items()}
     count = max(map(len, values.values()))
     return [{key: options[index % len(options)] for key, options in values.items()} for index in range(count)]
 
 
 def grid_points(space: Space, trials: int) -> list[Point]:
-    """Every choice, and for each range as many even steps as `trials` allows, two at least."""
+    """Return a grid: every choice, and for each range as many even steps as `trials` allows, two at least."""
     ranges = sum(isinstance(side, Range) for side in space.values())
     choices = math.prod(len(side) for side in space.values() if not isinstance(side, Range))
     steps = max(2, int((trials / choices) ** (1 / max(1, ranges)) + 1e-9))
@@ -53,7 +53,7 @@ def grid_points(space: Space, trials: int) -> list[Point]:
 
 
 def rounded(point: Point) -> Point:
-    """Three digits are more than a search can tell apart, and they read well in a config."""
+    """Return `point` with three digits, which are more than a search can tell apart and read well in a config."""
     return {key: float(f"{value:.3g}") if isinstance(value, float) else value for key, value in point.items()}
 
 
