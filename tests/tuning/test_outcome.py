@@ -60,5 +60,5 @@ def test_a_search_crowns_no_filter_that_blocks_more_harmless_texts():
     assert [Limits(80, 4).score(each) for each in (eager, fair)] == [-26, 20]
 
 
-def test_the_limits_of_an_early_rung_move_with_the_defaults():
-    assert Limits(80, 4).moved(trial(1, 0, cla=70, fpr=9), trial(1, 0, cla=85, fpr=3)) == Limits(65, 10)
+def test_the_limits_of_an_early_rung_move_with_the_defaults_and_allow_for_luck():
+    assert Limits(80, 4).moved(trial(1, 0, cla=70, fpr=9), trial(1, 0, cla=85, fpr=3)) == Limits(65 - 12.5, 10)

@@ -73,12 +73,12 @@ def test_the_lead_is_measured_on_examples_that_the_search_did_not_see(study):
 
 
 def test_a_rung_at_which_the_defaults_have_not_learned_stops_nobody(study, monkeypatch):
-    learned = TrialResult(0, {}, "finished", cla=90, held=30)
+    learned = TrialResult(0, {}, "finished", n=25, cla=90, held=30)
     results = iter([replace(learned, void="CLA is 50."), replace(learned, cla=75), learned])
     monkeypatch.setattr(trials, "attempt", lambda *_: next(results))
     ladder = try_defaults(study({}), Limits(80), None)
     assert [(rung, limits.floor, result.score) for rung, limits, result in ladder] == [
-        (Rung(8), 65, 30),
+        (Rung(8), 55, 30),
         (Rung(16), 80, 30),
     ]
 

@@ -1,11 +1,12 @@
 """Running a search. A repeat replays the stored trials, which takes seconds, and goes on from there."""
 
+import io
 import json
 import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -178,7 +179,12 @@ def _run_trials(climber: _Climber, scheduler: ASHAScheduler, journal: _Journal, 
         )
         searcher = tune.search.ConcurrencyLimiter(optuna_search, at_once)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory() as storage, changed_environment(_TUNE_ENVIRONMENT):
+    # Tune prints a banner that names the temporary folder.
+    with (
+        tempfile.TemporaryDirectory() as storage,
+        changed_environment(_TUNE_ENVIRONMENT),
+        redirect_stdout(io.StringIO()),
+    ):
         tune.Tuner(
             tune.with_resources(lambda config: climber.run(config), _reservation(climber.cluster)),
             param_space={key: _domain(side) for key, side in study.space.items()},

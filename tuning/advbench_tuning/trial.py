@@ -1,5 +1,6 @@
 """One trial: a point of the space, measured at ever greater cost until it is stopped or done."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,9 +91,13 @@ class Limits:
         return trial.held if shortfall <= 0 else -shortfall
 
     def moved(self, early: TrialResult, final: TrialResult) -> Self:
-        """Return the limits for an early rung: moved by as much as the defaults differ there from their end."""
+        """Return the limits for an early rung, given the defaults' results there and at their end.
+
+        They move as the defaults do, and the floor gives way by a standard error, so that one example stops no trial.
+        """
         cla, fpr = ((getattr(early, name) or 0) - (getattr(final, name) or 0) for name in ("cla", "fpr"))
-        return replace(self, floor=self.floor + cla, ceiling=self.ceiling + fpr)
+        luck = 50 / math.sqrt(early.n or 1)
+        return replace(self, floor=self.floor + cla - luck, ceiling=self.ceiling + fpr)
 
 
 def measure(study: Study, plan: Plan, folder: Path, executor: Executor) -> list[Cell]:
@@ -134,6 +139,6 @@ def try_defaults(study: Study, limits: Limits, executor: Executor) -> list[tuple
     final, ladder = results[study.rungs[-1]], []
     for rung, result in results.items():
         if result is final or not (result.void or result.error or final.error):
-            own = limits.moved(result, final)
+            own = limits if result is final else limits.moved(result, final)
             ladder.append((rung, own, replace(result, score=own.score(result))))
     return ladder
