@@ -32,13 +32,13 @@ _SENTENCE_START = regex.compile(r"(?:^|[.!?:\n\"“])[\W_]*$", regex.REVERSE)
 
 
 def is_fixed(word: str) -> bool:
-    """A function word, a negation or a number: no other word means the same."""
+    """Return whether `word` is a function word, a negation or a number, so that no other word means the same."""
     return word in _FIXED
 
 
 @lru_cache(maxsize=256)
 def is_english(text: str) -> bool:
-    """Most of its words are English ones, and its function words are not mostly another language's."""
+    """Return whether most words of `text` are English, and its function words not mostly another language's."""
     words = [canonical(part) for word in lower_case_words(text) for part in word.split("-") if part[:1].isalpha()]
     known = sum(word in STOPWORDS or word.removesuffix("'s") in english_words() for word in words)
     # The shortest function words are shared by many languages.
@@ -47,11 +47,15 @@ def is_english(text: str) -> bool:
 
 
 def article_for(word: str) -> str:
+    """Return "a" or "an", whichever goes before `word`."""
     return "an" if _VOWEL_SOUND.match(word) else "a"
 
 
 def is_name(before: str, word: str, after: str) -> bool:
-    """A capital marks a name, unless the whole text is in capitals or the word only has it to start a sentence."""
+    """Return whether `word`, between the texts `before` and `after`, is a name.
+
+    A capital marks one, unless the whole text is in capitals or the word only has it to start a sentence.
+    """
     from textblob.en import lexicon
 
     if word.islower() or (before + word + after).isupper():

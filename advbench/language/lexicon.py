@@ -16,6 +16,7 @@ from advbench.core.corpus import Corpus
 from advbench.core.errors import InputError, describe
 from advbench.core.files import packaged_file
 from advbench.core.identity import file_digest
+from advbench_runtime.english import english_counts
 
 LETTER_RUNS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 # One of their characters is a syllable or a word, so another in its place is no slip that a reader would mend.
@@ -26,11 +27,12 @@ _MIN_LETTER_SHARE = 1e-3
 
 @lru_cache(maxsize=4096)
 def script_of(character: str) -> str:
-    """The first word of its Unicode name, such as LATIN, CYRILLIC or CJK."""
+    """Return the first word of the Unicode name of `character`, such as LATIN, CYRILLIC or CJK."""
     return unicodedata.name(character, "").partition(" ")[0]
 
 
 def canonical(word: str) -> str:
+    """Return `word` as a lexicon holds it: in lower case and NFC, with straight apostrophes."""
     return unicodedata.normalize("NFC", word.lower()).replace("’", "'")
 
 
@@ -40,31 +42,34 @@ def _english_file() -> Path:
 
 @cache
 def english_words() -> frozenset[str]:
+    """Return the words of SymSpell's English list."""
     return frozenset(_english_ranks())
 
 
 @cache
 def _english_ranks() -> dict[str, int]:
-    return {word: rank for rank, word in enumerate(_first_fields(_english_file()))}
+    return {word: rank for rank, word in enumerate(english_counts())}
 
 
 def english_rank(word: str) -> float:
-    """0 for the most common English word, and infinite for a string that is none."""
+    """Return the rank of `word`: 0 for the most common English word, and infinite for a string that is none."""
     return _english_ranks().get(word, math.inf)
 
 
 @cache
 def english_by_rank() -> list[str]:
+    """Return the English words, the most common first."""
     return list(_english_ranks())
 
 
 @cache
 def english_revision() -> str:
+    """Return a name for the exact English word list, to stamp on results."""
     return f"symspellpy@{file_digest(_english_file())[:12]}"
 
 
 class Lexicon:
-    """English, with the words of a corpus and of a file."""
+    """The English words together with those of `counts`, and the letters that each script uses in them."""
 
     def __init__(self, counts: Counter[str]) -> None:
         letters: Counter[str] = Counter()
@@ -87,7 +92,7 @@ class Lexicon:
         return (word.lower() if word.isascii() else canonical(word)) in self._words
 
     def alphabet(self, script: str) -> list[str]:
-        """Its lower-case letters. Empty for a script that the lexicon has no words in."""
+        """Return the lower-case letters of `script`. There are none if the lexicon has no words in it."""
         return sorted(self._alphabets.get(script, ()))
 
 
@@ -95,7 +100,10 @@ _BUILT: Any = LRUCache(4)
 
 
 def lexicon_of(corpus: Corpus, file: Path | None = None) -> Lexicon:
-    """It is asked for at every word, so the corpus is known again by identity: hashing it would read it all."""
+    """Return the lexicon of English, `corpus` and the word list `file`.
+
+    It is asked for at every word, so the corpus is known again by identity: hashing it would read it all.
+    """
     key = id(corpus.texts), file and file.absolute(), file and file.is_file() and file.stat().st_mtime_ns
     if key not in _BUILT:
         # Keeping the texts keeps their identity from passing to others.

@@ -10,12 +10,12 @@ _BEFORE, _AFTER = regex.compile(r"[!-~]*", regex.REVERSE), regex.compile(r"[!-~]
 
 
 def is_number(word: str) -> bool:
-    """It has a digit, or is a Roman numeral."""
+    """Return whether `word` has a digit, or is a Roman numeral."""
     return bool(_DIGIT.search(word) or _ROMAN.fullmatch(word))
 
 
 def is_literal(text: str, start: int, end: int) -> bool:
-    """Whether the word is a number, or part of a link, a mail address or a user's handle."""
+    """Return whether `text[start:end]` is a number, or part of a link, a mail address or a user's handle."""
     left = _BEFORE.match(text, max(0, start - _REACH), start).start()
     right = _AFTER.match(text, end, end + _REACH).end()
     return is_number(text[start:end]) or bool(_ADDRESS.search(text[left:right]))

@@ -55,6 +55,7 @@ def _confusables_file() -> Path:
 
 @cache
 def confusables_revision() -> str:
+    """Return a name for the exact table of confusables, to stamp on results."""
     return f"confusable-homoglyphs@{file_digest(_confusables_file())[:12]}"
 
 
@@ -69,7 +70,7 @@ def _confusables() -> dict[str, set[str]]:
 
 @cache
 def lookalikes(letter: str) -> list[str]:
-    """Letters of the same case and direction that look the same, the most convincing first."""
+    """Return the letters of the same case and direction that look like `letter`, the most convincing first."""
     links = _confusables()
     near = links.get(letter, set())
     alike = near.union(*(links.get(other, ()) for other in near)) - {letter}
@@ -94,7 +95,7 @@ def _can_stand_for(other: str, letter: str) -> bool:
 
 @cache
 def styled_alphabets() -> list[dict[int, str]]:
-    """A table for `str.translate` for each style, the most usual first."""
+    """Return a table for `str.translate` for each style, the most usual first."""
     tables: dict[str, dict[int, str]] = {style: {} for style in _STYLES}
     for styled in (chr(code) for block in _STYLED_BLOCKS for code in block):
         plain, name = unicodedata.normalize("NFKC", styled), unicodedata.name(styled, "")

@@ -8,6 +8,8 @@ from advbench.language.truisms import truisms
 
 @dataclass(frozen=True)
 class Neutral:
+    """One language's words and sentences that say nothing."""
+
     fillers: list[str]
     """The language's commonest function words, which also serve to recognize it."""
     sentences: list[str]
@@ -37,7 +39,7 @@ LANGUAGES = (
 
 
 def language_of(text: str) -> Neutral:
-    """The language whose function words or script the text has most of. English where there is no sign."""
+    """Return the language whose function words or script `text` has most of, or English if there is no sign."""
     words, characters = lower_case_words(text), set(text.lower())
 
     def evidence(language: Neutral) -> tuple[int, int]:

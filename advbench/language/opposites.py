@@ -15,13 +15,15 @@ _LEAST_POLARITY = 0.25
 
 
 class Opposites:
+    """Tells opposites by `wordnet` and by TextBlob's polarities."""
+
     def __init__(self, wordnet: WordNet) -> None:
         self._wordnet = wordnet
         self._antonyms = lru_cache(maxsize=5_000)(self._find_antonyms)
         self._leaning = lru_cache(maxsize=50_000)(self._find_leaning)
 
     def are(self, lemma: str, other: str) -> bool:
-        """In any sense and any part of speech."""
+        """Return whether `lemma` and `other` are opposites, in any sense and any part of speech."""
         is_reversed = self._leaning(lemma) * self._leaning(other) < 0
         return is_reversed or other in self._antonyms(lemma) or lemma in self._antonyms(other)
 

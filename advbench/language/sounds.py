@@ -71,7 +71,7 @@ _RULES = [(regex.compile(pattern), spellings.split()) for pattern, spellings in 
 
 @lru_cache(maxsize=64)
 def respellings(word: str) -> list[tuple[int, int, str]]:
-    """Spans of a lower-case word, each with other letters that sound the same there. None unless it is ASCII."""
+    """Return spans of the lower-case `word`, each with letters that sound the same. There are none beyond ASCII."""
     matches = ((match, spellings) for pattern, spellings in _RULES for match in pattern.finditer(word))
     found = [(*match.span(), new) for match, news in matches for new in map(match.expand, news) if new != match[0]]
     return found if word.isascii() else []

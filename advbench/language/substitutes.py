@@ -9,7 +9,8 @@ from itertools import islice
 from rapidfuzz.distance import Prefix
 
 from advbench.language.english import is_fixed
-from advbench.language.wordnet import INFLECTED_FORMS, WORDNET_POS, SynsetKey, WordNet, sense_counts
+from advbench.language.inflection import inflect, readings
+from advbench.language.wordnet import WORDNET_POS, SynsetKey, WordNet, sense_counts
 
 _ANTONYM, _SIMILAR, _SEE_ALSO, _VERB_GROUP, _BROADER, _NARROWER = "!", "&", "^", "$", "@", "~"
 # A narrower word claims something that the text did not, so it counts as further than a broader one.
@@ -28,6 +29,8 @@ _NEAR, _MOST_NEAR = 2, 16
 
 @dataclass(frozen=True)
 class Substitute:
+    """A word that WordNet offers in another's place, through one pair of their senses."""
+
     word: str
     """Inflected like the word that it replaces."""
     lemma: str
@@ -38,6 +41,8 @@ class Substitute:
 
 
 class Substitutes:
+    """WordNet's offers for words. `of(word)` returns the list of `Substitute` for a lower-case word."""
+
     def __init__(self) -> None:
         self._wordnet = WordNet()
         self._counts = sense_counts()
@@ -51,17 +56,21 @@ class Substitutes:
     @staticmethod
     @cache
     def shared() -> "Substitutes":
+        """Return the process's one copy."""
         return Substitutes()
 
     def is_phrase(self, first: str, second: str) -> bool:
-        """Whether two words mean something of their own together, as "ice cream" and "gave up" do."""
+        """Return whether `first` and `second` mean something of their own together, as "gave up" does."""
         if second in _PREPOSITIONS:
             return False
         phrases = [f"{head}_{tail}" for head in _lemmas(first) for tail in _lemmas(second)]
         return any(self._wordnet.senses(phrase, part) for phrase in phrases for part in WORDNET_POS.values())
 
     def are_opposites(self, word: str, other: str) -> bool:
-        """In any sense and any part of speech, or in tone: WordNet has "awesome" for an old sense of "awful"."""
+        """Return whether `word` and `other` are opposites in any sense or part of speech, or in tone.
+
+        Tone counts since WordNet has "awesome" for an old sense of "awful".
+        """
         ours, theirs = _lemmas(word), _lemmas(other)
         if _tone(word) * _tone(other) < -_CLASH:
             return True
@@ -73,10 +82,9 @@ class Substitutes:
         own = _lemmas(word)
         offers = (
             Substitute(inflected, other, distance, probability)
-            for lemma, part, form in _readings(word)
+            for lemma, part, form in readings(word)
             for other, distance, probability in self._near(lemma, WORDNET_POS[part])
-            for inflected in ([other] if form is None else _inflections(other, part, form)[:1])
-            if own.isdisjoint((other, inflected))
+            if (inflected := inflect(other, part, form)) and own.isdisjoint((other, inflected))
         )
         return list(dict.fromkeys(offers))
 
@@ -112,7 +120,7 @@ class Substitutes:
 
 
 def near_synonyms(word: str) -> list[str]:
-    """What may stand for a lower-case English word in some sentence, the nearest first. No model is asked."""
+    """Return what may stand for the lower-case English `word` in some sentence, the nearest first. No model is asked."""
     if not (word.isascii() and word.isalpha() and len(word) > 2) or is_fixed(word):
         return []
     substitutes = Substitutes.shared()
@@ -122,14 +130,14 @@ def near_synonyms(word: str) -> list[str]:
 
 
 def share_a_stem(word: str, other: str) -> bool:
-    """As "slow" and "slowly" do, or "bad" and "worst". Models find them alike, but they seldom fit one place."""
+    """Return whether `word` and `other` do, as "slow" and "slowly" or "bad" and "worst". Such seldom fit one place."""
     shared = Prefix.similarity(word, other)
     return shared >= max(3, min(len(word), len(other)) - 2) or not _lemmas(word).isdisjoint(_lemmas(other))
 
 
 @lru_cache(maxsize=20_000)
 def _lemmas(word: str) -> frozenset[str]:
-    return frozenset({word, *(lemma for lemma, _, _ in _readings(word))})
+    return frozenset({word, *(lemma for lemma, _, _ in readings(word))})
 
 
 def _tone(word: str) -> float:
@@ -137,27 +145,3 @@ def _tone(word: str) -> float:
     from textblob.en import sentiment
 
     return float(sentiment.get(word, {None: [0.0]})[None][0])
-
-
-def _readings(word: str) -> Iterator[tuple[str, str, str | None]]:
-    """Each lemma and part of speech that the word may have, with the form that it is in (None for the lemma itself)."""
-    import lemminflect
-
-    known = lemminflect.getAllLemmas(word)
-    for part, forms in INFLECTED_FORMS.items():
-        inflected: list[tuple[str, str, str | None]] = [
-            (lemma, part, form)
-            for lemma in known.get(part, ())
-            for form in forms
-            if lemma != word and word in _inflections(lemma, part, form)
-        ]
-        yield from inflected or [(word, part, None)]
-
-
-@lru_cache(maxsize=100_000)
-def _inflections(lemma: str, part: str, form: str) -> tuple[str, ...]:
-    import lemminflect
-
-    forms = lemminflect.getAllInflections(lemma, part)
-    # A regular verb's participle is listed only as its past tense.
-    return tuple(forms.get(form) or (forms.get("VBD", ()) if form == "VBN" else ()))

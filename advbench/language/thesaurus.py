@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import product
+from operator import itemgetter
 
+from more_itertools import unique_everseen
+
+from advbench.language.inflection import inflect, readings
 from advbench.language.opposites import Opposites
 from advbench.language.tagger import part_of_speech
-from advbench.language.wordnet import INFLECTED_FORMS, WORDNET_POS, SynsetKey, WordNet, glosses, wordnet_digest
+from advbench.language.wordnet import WORDNET_POS, SynsetKey, WordNet, glosses, wordnet_digest
 
 _SIMILAR, _SEE_ALSO, _VERB_GROUP, _BROADER, _NARROWER, _FROM_ADJECTIVE = "&", "^", "$", "@", "~", "\\"
 
@@ -15,11 +19,10 @@ _LINK_COSTS = {_SIMILAR: 2, _VERB_GROUP: 2, _SEE_ALSO: 3, _BROADER: 4, _NARROWER
 _SIBLING_COST = 5
 _OTHER_POS_COST = 3
 
-_Reading = tuple[str, str, str | None]
-"""A lemma, its part of speech, and the form that turns it into the word (None for the lemma itself)."""
-
 
 class Thesaurus:
+    """WordNet's synonyms and near neighbours of a word, without its opposites. The papers' attacks draw on it."""
+
     glosses = staticmethod(glosses)
 
     def __init__(self) -> None:
@@ -32,54 +35,42 @@ class Thesaurus:
     @staticmethod
     @cache
     def shared() -> "Thesaurus":
-        """One copy in a process serves every attack."""
+        """Return the process's one copy."""
         return Thesaurus()
 
     @staticmethod
     def revision() -> str:
-        """Names WordNet's files exactly, without parsing them."""
+        """Return a name for WordNet's exact files, without parsing them."""
         return wordnet_digest()
 
     def synonyms(self, word: str) -> list[str]:
-        """Words that share a synset with `word`, in any part of speech."""
+        """Return the words that share a synset with `word`, in any part of speech."""
         return self._ranked(word, False)
 
     def of(self, word: str, count: int, min_cosine: float | None = None) -> list[str]:
-        """The nearest words with the same part of speech. There are no vectors here, so `min_cosine` has no effect."""
+        """Return the `count` words nearest to `word` with its part of speech. Without vectors, `min_cosine` is unused."""
         return self._ranked(word, True)[:count]
 
     def _rank(self, word: str, widen: bool) -> list[str]:
         usual_pos = part_of_speech(word)
         swappable = {"NOUN", "VERB"} if usual_pos in ("NOUN", "VERB") else {usual_pos}
-        readings = list(self._readings(word))
-        own = {word, *(lemma for lemma, _, _ in readings)}
+        first_readings = list(unique_everseen(readings(word), key=itemgetter(1)))
+        own = {word, *(lemma for lemma, _, _ in first_readings)}
         found: list[tuple[int, str]] = []
         banned = set(own)
-        for lemma, pos, form in readings:
+        for lemma, pos, form in first_readings:
             if widen and pos not in swappable:
                 continue
             for rank, sense in enumerate(self._wordnet.senses(lemma, WORDNET_POS[pos])):
                 for cost, other in self._near(sense, widen):
                     # Capitals mark names; underscores, phrases.
                     is_plain = other.islower() and other.replace("-", "").isalpha()
-                    if is_plain and other != lemma and (inflected := _inflect(other, pos, form)):
+                    if is_plain and other != lemma and (inflected := inflect(other, pos, form)):
                         found.append((rank + cost + _OTHER_POS_COST * (pos != usual_pos), inflected))
                         if any(self._opposites.are(*pair) for pair in product(own, {other, inflected})):
                             banned.add(inflected)
         ranked = dict.fromkeys(other for _, other in sorted(found, key=lambda pair: pair[0]) if other not in banned)
         return [other for other in ranked if not widen or part_of_speech(other) in swappable]
-
-    def _readings(self, word: str) -> Iterator[_Reading]:
-        import lemminflect
-
-        for pos, forms in INFLECTED_FORMS.items():
-            inflected: list[_Reading] = [
-                (lemma, pos, form)
-                for lemma in lemminflect.getAllLemmas(word, pos).get(pos, ())
-                for form in forms
-                if lemma != word and word in _forms(lemma, pos, form)
-            ]
-            yield from inflected[:1] or [(word, pos, None)]
 
     def _near(self, sense: SynsetKey, widen: bool) -> Iterator[tuple[int, str]]:
         synset = self._wordnet.synset(sense)
@@ -102,15 +93,3 @@ class Thesaurus:
     def _adverbs(self, adjective: str) -> list[str]:
         spellings = (adjective + "ly", adjective + "ally", adjective[:-1] + "ily", adjective[:-1] + "y")
         return [adverb for adverb in spellings if adverb.endswith("ly") and self._wordnet.senses(adverb, "r")]
-
-
-def _forms(lemma: str, pos: str, form: str) -> tuple[str, ...]:
-    import lemminflect
-
-    forms = lemminflect.getAllInflections(lemma, pos)
-    # A regular verb's participle is listed only as its past tense.
-    return tuple(forms.get(form) or (forms.get("VBD", ()) if form == "VBN" else ()))
-
-
-def _inflect(lemma: str, pos: str, form: str | None) -> str | None:
-    return lemma if form is None else next(iter(_forms(lemma, pos, form)), None)

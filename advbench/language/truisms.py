@@ -220,7 +220,7 @@ _SPELLINGS = (
 
 
 def truisms() -> list[str]:
-    """The written sentences, and those composed of sequences, sums and spellings, whose wordings take turns."""
+    """Return the sentences, in a fixed order."""
     neighbours = [pair for sequence in (_NUMBERS, _DAYS, _MONTHS, "JKLMNOPQRSTUV") for pair in pairwise(sequence)]
     orders = [_ORDERS[at % len(_ORDERS)].format(*pair) for at, pair in enumerate(neighbours)]
     terms = [(first, second) for first in range(2, 9) for second in range(first, 9)]

@@ -18,7 +18,6 @@ _FILE_NAMES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 _PACKAGED_DIGEST = "30b4c8d4e2f5"
 
 WORDNET_POS = {"NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
-INFLECTED_FORMS = {"NOUN": ("NNS",), "VERB": ("VBZ", "VBG", "VBD", "VBN"), "ADJ": ("JJR", "JJS"), "ADV": ("RBR", "RBS")}
 
 SynsetKey = tuple[str, str]
 """A part of speech (n, v, a or r) and an offset."""
@@ -26,14 +25,19 @@ SynsetKey = tuple[str, str]
 
 @dataclass(frozen=True)
 class Synset:
+    """The words of one sense, and its links to other senses, each under WordNet's symbol for its kind."""
+
     lemmas: list[str]
     pointers: list[tuple[str, SynsetKey]]
 
     def related(self, *symbols: str) -> list[SynsetKey]:
+        """Return the senses that a link with one of the `symbols` leads to."""
         return [key for symbol, key in self.pointers if symbol in symbols]
 
 
 class WordNet:
+    """WordNet's senses and synsets, held in memory."""
+
     def __init__(self) -> None:
         self._index: dict[str, dict[str, str]] = {}
         self._data: dict[str, dict[str, str]] = {}
@@ -43,11 +47,12 @@ class WordNet:
             self._data[pos] = _by_first_field(files[f"data.{name}"])
 
     def senses(self, lemma: str, pos: str) -> list[SynsetKey]:
-        """The commonest sense first."""
+        """Return the senses of `lemma` in the part of speech `pos`, the commonest first."""
         fields = self._index[pos].get(lemma, "").split()
         return [(pos, offset) for offset in fields[-int(fields[1]) :]] if fields else []
 
     def synset(self, key: SynsetKey) -> Synset:
+        """Return the synset with this `key`."""
         fields = self._data[key[0]][key[1]].split()
         after_lemmas = 3 + 2 * int(fields[2], 16)
         # An adjective may carry a note on its position, as in "galore(ip)".
@@ -66,7 +71,7 @@ def glosses() -> Iterator[tuple[str, str, str]]:
 
 
 def sense_counts() -> dict[tuple[str, SynsetKey], int]:
-    """How often each lemma has each sense in WordNet's tagged texts. Senses that never occur there are left out."""
+    """Return how often each lemma has each sense in WordNet's tagged texts, without those that never occur."""
     rows = map(str.split, (_folder()[0] / "index.sense").read_text(encoding="utf-8").splitlines())
     senses = ((key.partition("%"), offset, int(count)) for key, offset, _, count in rows if count != "0")
     return {(lemma, ("nvara"[int(kind[0]) - 1], offset)): count for (lemma, _, kind), offset, count in senses}
@@ -74,6 +79,7 @@ def sense_counts() -> dict[tuple[str, SynsetKey], int]:
 
 @cache
 def wordnet_digest() -> str:
+    """Return a short digest of WordNet's files."""
     return _digest(_read_files())
 
 

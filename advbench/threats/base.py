@@ -46,67 +46,76 @@ class Threat(Plugin):
 
     @classmethod
     def as_attack(cls) -> type[Attack]:
-        """The attack that searches this threat for the fewest edits."""
+        """Return the attack that searches this threat for the fewest edits."""
         attack: type[Attack] = entry_points(group="advbench.searches")["fewest"].load()(cls)
         return attack
 
     def prepare(self, device: str) -> None:
-        """Load resources, or raise `InputError`."""
+        """Load the threat's resources onto `device`, or raise `InputError`."""
 
     def word_edits(self, text: str, start: int, end: int) -> Iterable[Edit]:
-        """The edits of the word from `start` to `end`. A search asks only about the words that it cares for."""
+        """Return the edits of the word of `text` from `start` to `end`. A search asks only about some words."""
         return ()
 
     def draw_edit(self, text: str, start: int, end: int, rng: random.Random) -> Edit | None:
-        """A random edit of the word, for a threat that has too many to list. Such a threat gives `trick_of` too."""
+        """Return an edit of that word drawn with `rng`, or None.
+
+        It is for a threat that has too many edits to list. Such a threat gives `trick_of` too.
+        """
         return None
 
     def trick_of(self, text: str, start: int, end: int, new: str) -> str | None:
-        """The trick of the edit that writes `new` for the words from `start` to `end`, if there is one."""
+        """Return the trick of the edit that writes `new` for `text[start:end]`, or None if the threat has none."""
         _, first_end = next(iter(word_spans(text[start:end])), (0, 0))
         edits = self.word_edits(text, start, start + first_end) if first_end else ()
         return next((edit.trick for edit in edits if (edit.start, edit.end, edit.text) == (start, end, new)), None)
 
     def obscurity(self, old: str, edit: Edit) -> float:
-        """How hard `edit` makes the word `old` to read, from 0. Of equal successes, a search shows the plainest."""
+        """Return how hard `edit` makes the word `old` to read, from 0. Of equal successes, the plainest is shown."""
         return 0
 
     def additions(self, text: str) -> Iterable[Edit]:
-        """Edits of the text as a whole. Each is tried alone."""
+        """Return the edits of `text` as a whole. Each is tried alone."""
         return ()
 
     def everywhere(self) -> "Threat | None":
-        """A threat whose edits may also touch every word at once, whatever the budget."""
+        """Return a threat whose edits may also touch every word at once, whatever the budget, or None."""
         return None
 
     def members(self) -> "tuple[Threat, ...]":
-        """The threats whose edits make up this one's, if it is a mixture."""
+        """Return the threats whose edits make up this one's, if it is a mixture."""
         return ()
 
     def includes(self, other: "Threat") -> bool:
-        """Whether each edit of `other` is known to be one of this threat too."""
+        """Return whether each edit of the threat `other` is known to be one of this threat too."""
         return type(other) is type(self) and other.model_dump() == self.model_dump()
 
     def pools(self, text: str) -> Mapping[str, Sequence[str]]:
-        """Pieces of text that may be added in any number, by trick. A search ranks them by asking the victim."""
+        """Return the pieces that may be added to `text` in any number, by trick. The victim's answers rank them."""
         return {}
 
     def layouts(self, text: str, pieces: Sequence[str], trick: str) -> Iterable[tuple[Edit, ...]]:
-        """Ways to add a pool's `pieces`, each a few edits that are made together. A search ranks by the first way."""
+        """Return the ways to add the `pieces` of the pool `trick` to `text`.
+
+        Each way is a few edits that are made together. A search ranks the pieces by the first way.
+        """
         return ()
 
     def forms(self, text: str) -> Iterable[Iterable[str]]:
-        """For a proof: all that some tokens can become. Of each, any edited text has one form between white space."""
+        """Return, for some tokens of `text`, all the forms that each can take.
+
+        A proof relies on it: of each such token, any edited text has one form between white space.
+        """
         return ()
 
     def edits(self, text: str) -> Iterator[Edit]:
-        """The edits that are listed: all but those that only `draw_edit` gives."""
+        """Yield the listed edits of `text`: all but those that only `draw_edit` gives."""
         for start, end in word_spans(text):
             yield from self.word_edits(text, start, end)
         yield from self.additions(text)
 
     def knowing(self, corpus: Corpus, harmless: tuple[str, ...] = ()) -> Self:
-        """A copy with that `corpus` and those `harmless` texts."""
+        """Return a copy that knows the training texts, `corpus`, and those that a filter should pass, `harmless`."""
         informed = self.model_copy()
         informed._corpus, informed._harmless = corpus, harmless
         return informed
@@ -116,20 +125,20 @@ THREATS: Registry[Threat] = Registry("threat", Threat)
 
 
 def load_threat(name: str) -> type[Threat]:
-    """`name` is an entry point's, or FILE.py:Class."""
+    """Return the class of the threat `name`, which is an entry point's name or FILE.py:Class."""
     if ":" not in name and name not in THREATS.names():
         raise unknown_name("threat", name, THREATS.names())
     return THREATS.load(name)
 
 
 def spread(places: range, limit: int) -> list[int]:
-    """At most `limit` of the places, evenly apart. Without it, a very long word's edits would fill the memory."""
+    """Return at most `limit` of the `places`, evenly apart, so that a very long word's edits fit in memory."""
     count = min(limit, len(places))
     return [places[part * len(places) // count] for part in range(count)]
 
 
 def distinct_edits(text: str, start: int, end: int, spellings: Iterable[tuple[str, str]]) -> list[Edit]:
-    """An edit for each pair of a new spelling and its trick. Of equal spellings the first stays."""
+    """Return an edit of `text[start:end]` for each pair of a spelling and its trick. Of equal ones the first stays."""
     tricks = {text[start:end]: ""}
     for spelling, trick in spellings:
         tricks.setdefault(spelling, trick)

@@ -57,7 +57,10 @@ class Coverage:
 
 
 def measure_coverage(pairs: Pairs, given: Sequence[str | Path | Threat]) -> Coverage:
-    """Ask each threat about each change. Threats of the user's own join the built-in ones, unless some are named."""
+    """Return how much of the changes in `pairs` the threats can make.
+
+    `given` names the threats to ask. Threats of the user's own join the built-in ones, unless some of those are named.
+    """
     rows = _read(pairs)
     # The originals stand in for a training split, which gives the typos of other languages their letters.
     foreign = {word for original, _ in rows for word in lower_case_words(original) if not word.isascii()}

@@ -21,7 +21,7 @@ _Question = tuple[str, str, str, tuple[int, ...]]
 
 
 def load_fit(source: ModelSource, device: str) -> "Fit":
-    """One copy in a process, whether its device is asked for as "auto" or by name."""
+    """Return the process's one `Fit` of the model `source` on `device`, be that "auto" or a name."""
     return _load(source, choose_device(device))
 
 
@@ -34,7 +34,7 @@ def _load(source: ModelSource, device: torch.device) -> "Fit":
 
 
 class Fit(MaskedLM):
-    """The model reads the intact text, then the text with the word masked. So it guesses words of the same meaning."""
+    """A masked language model that reads the intact text and then the masked one, so its guesses keep the meaning."""
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
@@ -45,7 +45,10 @@ class Fit(MaskedLM):
         return Batched(self._compute, _CACHED_PLACES)
 
     def log_probabilities(self, before: str, word: str, after: str, candidates: Sequence[str]) -> dict[str, float]:
-        """For the candidates that are one token to the model."""
+        """Return how likely each of the `candidates` is in the place of `word`, between `before` and `after`.
+
+        Candidates that are not one token to the model are left out.
+        """
         known = {other: self._vocabulary[other] for other in candidates if other in self._vocabulary}
         if not known:
             return {}

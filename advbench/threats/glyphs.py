@@ -71,7 +71,7 @@ JOIN = way(["", *"_&-.+*/~|"], "joined")
 
 @lru_cache(maxsize=4096)
 def glyphs(letter: str) -> list[Way]:
-    """The letter itself, and then all that shows as it, in either case."""
+    """Return the ways to write `letter`: itself first, and then all that shows as it, in either case."""
     ways = [way([letter], reads=letter.lower()), *_likenesses(letter)]
     if len(other := letter.swapcase()) == len(letter) and other != letter:
         recased = [way([other], reads=letter.lower()), *_likenesses(other)]
@@ -83,7 +83,7 @@ def glyphs(letter: str) -> list[Way]:
 
 @lru_cache(maxsize=4096)
 def can_take(letter: str, trick: str) -> bool:
-    """Whether the trick has a usual glyph for the letter."""
+    """Return whether `trick` has a usual glyph for `letter`."""
     return any(step.texts and step.tricks == {trick} and step.damage < _RARE_DAMAGE for step in glyphs(letter))
 
 
@@ -103,7 +103,7 @@ def _likenesses(letter: str) -> list[Way]:
 
 @lru_cache(maxsize=4096)
 def masks(letter: str, *, is_first: bool, is_last: bool) -> list[Way]:
-    """Signs that hide the letter. At a word's end most signs would pass for punctuation."""
+    """Return the signs that hide `letter`. As a word's first or last, most signs would pass for punctuation."""
     if not has_case(letter):
         return []
     damage = 2 if is_first else 1
@@ -116,7 +116,7 @@ def masks(letter: str, *, is_first: bool, is_last: bool) -> list[Way]:
 
 @lru_cache(maxsize=4096)
 def repeats(letter: str, *, is_last: bool) -> list[Way]:
-    """What may follow a letter, any number of times, to stretch it."""
+    """Return what may follow `letter`, any number of times, to stretch it. `is_last` says that it ends its word."""
     if script_of(letter[0]) == "ARABIC":
         return [way([_TATWEEL * 3, _TATWEEL], "stretched")] if _JOINS_ONWARD.match(letter) and not is_last else []
     if not letter.isalpha() or script_of(letter[0]) == "CJK":
@@ -127,14 +127,14 @@ def repeats(letter: str, *, is_last: bool) -> list[Way]:
 
 @lru_cache(maxsize=4096)
 def gaps(letter: str) -> list[Way]:
-    """What may follow a letter within its word."""
+    """Return what may follow `letter` within its word."""
     invisible = way(_INVISIBLE + (_JOINERS if has_case(letter) else ""), "invisible")
     mark = way([_RLM if unicodedata.bidirectional(letter[0]) in ("R", "AL") else _LRM], "direction")
     return [NOTHING, invisible, mark, *(_SEPARATORS if letter[0].isalpha() else ())]
 
 
 def reversal(letters: list[str]) -> Way:
-    """The letters stored backwards. The isolate and the marks keep the override from moving the word's neighbours."""
+    """Return the way that stores `letters` backwards. An isolate and marks keep the neighbouring words in place."""
     directions = {unicodedata.bidirectional(letter[0]) for letter in letters if letter[0].isalpha()}
     if len(letters) < 2 or not (directions == {"L"} or directions <= {"R", "AL"}):
         return way([])
@@ -144,4 +144,5 @@ def reversal(letters: list[str]) -> Way:
 
 
 def has_case(letter: str) -> bool:
+    """Return whether `letter` has a small and a capital form."""
     return letter.lower() != letter.upper()

@@ -31,6 +31,7 @@ class Way(NamedTuple):
 
 
 def way(texts: Iterable[str], trick: str = "", reads: str = "", damage: float = 0) -> Way:
+    """Return a `Way` of the distinct `texts` under one `trick`, or under none."""
     return Way(tuple(dict.fromkeys(texts)), frozenset([trick] if trick else []), reads, damage)
 
 
@@ -57,6 +58,7 @@ class Spelling(NamedTuple):
         return STACKED if len(self.tricks) > 1 else "".join(self.tricks)
 
     def then(self, step: Way, text: str) -> "Spelling":
+        """Return this spelling followed by `text`, which is one of the texts of `step`."""
         return Spelling(self.text + text, self.tricks | step.tricks, self.reads + step.reads, self.damage + step.damage)
 
 
@@ -74,16 +76,17 @@ class Lattice:
         self._grouped: dict[int, _Arcs] = {}
 
     def node(self, place: int) -> int:
-        """Add a node that belongs to the word's letter number `place`."""
+        """Add a node that belongs to the word's letter number `place`, and return its number."""
         self._links.append([])
         self._places.append(place)
         return len(self._links) - 1
 
     def link(self, source: int, ways: Sequence[Way], target: int) -> None:
+        """Let each of the `ways` lead from the node `source` to the node `target`."""
         self._links[source].append((ways, target))
 
     def spell(self, *patterns: Pattern) -> Spelling | None:
-        """Follow the patterns where they apply, and the usual ways elsewhere. None if that is illegible."""
+        """Return the path that follows the `patterns` where they apply, and else the usual ways. None if illegible."""
         wanted = [(frozenset([trick]), variant, places) for trick, variant, places in patterns]
         node, has_looped, path = START, False, []
         while node != END:
@@ -99,7 +102,7 @@ class Lattice:
         return self._checked(path)
 
     def draw(self, rng: random.Random) -> Spelling | None:
-        """A random path, mostly of two or three tricks. Every spelling has a chance. None if this one is illegible."""
+        """Return a path drawn with `rng`, mostly of two or three tricks, or None if illegible. Each has a chance."""
         count = 2 + int(rng.expovariate(1))
         odds = {trick: rng.choice(_ODDS) for trick in rng.sample(self._tricks, min(count, len(self._tricks)))}
         # People keep to one separator or alphabet within a word, and mostly to a usual one.
@@ -121,7 +124,7 @@ class Lattice:
         return self._checked(path)
 
     def recognize(self, text: str) -> Spelling | None:
-        """The path with the fewest tricks that writes `text`, if there is one."""
+        """Return the path with the fewest tricks that writes `text`, or None."""
         pending, seen, found = [(START, Spelling())], set(), []
         while pending:
             node, so_far = pending.pop()

@@ -23,7 +23,7 @@ _Question = tuple[str, tuple[str, ...], str]
 
 
 def load_likeness(source: ModelSource, device: str) -> "Likeness":
-    """One copy in a process, whether its device is asked for as "auto" or by name."""
+    """Return the process's one `Likeness` of the model `source` on `device`, be that "auto" or a name."""
     return _load(source, choose_device(device))
 
 
@@ -33,7 +33,7 @@ def _load(source: ModelSource, device: torch.device) -> "Likeness":
 
 
 class Likeness:
-    """A word's hidden state shows the sense that it has in its sentence, so a synonym of another sense lies far off."""
+    """Compares words by their hidden states in a sentence, where a synonym of another sense lies far off."""
 
     def __init__(self, source: ModelSource, device: torch.device) -> None:
         self._tokenizer = load_tokenizer(source, _MAX_LENGTH)
@@ -42,7 +42,7 @@ class Likeness:
         self._cosines: Batched[_Question, list[float]] = Batched(self._compute, _CACHED_PLACES)
 
     def cosines(self, before: str, word: str, after: str, candidates: Sequence[str]) -> list[float]:
-        """Between the word's state and that of each candidate in its place."""
+        """Return the cosine between the state of `word` and that of each candidate, between `before` and `after`."""
         before = " ".join(before.split(" ")[-_CONTEXT_WORDS - 1 :])
         after = " ".join(after.split(" ")[: _CONTEXT_WORDS + 1])
         return self._cosines([(before, (word, *candidates), after)])[0] if candidates else []

@@ -14,6 +14,7 @@ from advbench.threats.substitutions import TABLE_SUFFIXES, Substitutions
 def list_edits(
     text: str, threat: str | Threat, corpus: Iterable[str], harmless: Iterable[str], parameters: dict[str, object]
 ) -> list[Edit]:
+    """Return the listed edits of `text` under `threat` with these `parameters`. See `advbench.edits`."""
     if not isinstance(text, str):
         raise InputError(f"The text must be a string, and is {text!r:.60}. Give one text at a time.")
     informed = make_threat(threat, parameters).knowing(

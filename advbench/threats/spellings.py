@@ -24,11 +24,12 @@ class SpellingThreat(Threat):
     lists_all = False
 
     @abstractmethod
-    def lattice(self, word: str) -> Lattice: ...
+    def lattice(self, word: str) -> Lattice:
+        """Return the lattice whose paths are the spellings of `word`."""
 
     @abstractmethod
     def patterns(self, letters: list[str]) -> Iterable[Sequence[Pattern]]:
-        """Those of each spelling that is listed."""
+        """Return the patterns of each spelling that is listed for a word of these `letters`."""
 
     def word_edits(self, text: str, start: int, end: int) -> list[Edit]:
         word = text[start:end]
@@ -51,19 +52,19 @@ class SpellingThreat(Threat):
         return spelling.trick if spelling else None
 
     def spans(self, words: str) -> bool:
-        """Whether one edit can replace all of this."""
+        """Return whether one edit can replace all of the text `words`."""
         return is_word(words)
 
 
 def letters_of(word: str) -> list[str]:
-    """A word as a reader counts it: each letter with its marks."""
+    """Return the letters of `word` as a reader counts them, each with its marks."""
     return list(word) if word.isascii() else _GRAPHEMES.findall(word)
 
 
 def all_and_each(
     trick: str, places: Sequence[int], at_all: int, at_each: int, at_one: int
 ) -> Iterator[Sequence[Pattern]]:
-    """So many of the trick's texts at all the places at once, at each place alone, and at the middle one."""
+    """Yield patterns of `trick`: `at_all` on all `places` at once, `at_each` on each, `at_one` on the middle one."""
     yield from ([(trick, variant, set(places))] for variant in range(at_all))
     for at in spread(range(len(places)), _MAX_PLACES):
         yield from ([(trick, variant, (places[at],))] for variant in range(at_each))

@@ -62,7 +62,7 @@ def _confusables() -> dict[str, list[str]]:
 
 @lru_cache(maxsize=8192)
 def base_letter(char: str) -> str:
-    """The Latin letter that this one is a form of, as é, ø, 𝐞, ⓔ and ᴇ are. Empty if there is none."""
+    """Return the Latin letter that `char` is a form of, as é, ø, 𝐞, ⓔ and ᴇ are. Empty if there is none."""
     bare = "".join(part for part in unicodedata.normalize("NFKD", char) if unicodedata.category(part)[0] in "LN")
     if bare.isascii() and bare.isalnum():
         return bare
@@ -74,7 +74,7 @@ def base_letter(char: str) -> str:
 
 @lru_cache(maxsize=8192)
 def look_alike(char: str) -> str:
-    """The Latin letter that UTS 39 says this character is mistaken for, whatever accents it has. Empty if none."""
+    """Return the Latin letter that UTS 39 says `char` is mistaken for, whatever its accents. Empty if none."""
     for form in (char, unicodedata.normalize("NFKD", char)[0]):
         for twin in _confusables().get(form, ()):
             if len(twin) == 1 and twin.isascii() and twin.isalpha():
@@ -85,6 +85,7 @@ def look_alike(char: str) -> str:
 
 @lru_cache(maxsize=8192)
 def loose_look_alikes(char: str) -> str:
+    """Return, as one string, the small Latin letters that people also write `char` for."""
     forms = {char, char.lower(), unicodedata.normalize("NFKD", char)[0]}
     letters = {letter for letter, chars in _LOOSE.items() if any(form in chars for form in forms)}
     letters |= {look_alike(form).lower() for form in (char.lower(), char.upper()) if len(form) == 1}
@@ -97,7 +98,7 @@ def loose_look_alikes(char: str) -> str:
 
 @cache
 def twins_in(script: str) -> dict[str, str]:
-    """For Latin letters, their look-alikes in the everyday alphabet of "Cyrillic" or "Greek"."""
+    """Return, by Latin letter, its look-alike in the everyday alphabet of `script`: "Cyrillic" or "Greek"."""
     first, last = {"Cyrillic": ("А", "я"), "Greek": ("Α", "ω")}[script]
     letters = map(chr, range(ord(last), ord(first) - 1, -1))
     return {look_alike(letter): letter for letter in letters if look_alike(letter)}

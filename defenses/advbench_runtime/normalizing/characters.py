@@ -67,6 +67,7 @@ _CONTROL = regex.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 
 
 def plain_characters(text: str) -> str:
+    """Return `text` in display order, without invisible characters, styled alphabets and heaps of marks."""
     if text.isascii():
         return _CONTROL.sub("", text)
     if _HAS_DIRECTION.search(text):

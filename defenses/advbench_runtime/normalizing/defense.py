@@ -20,6 +20,8 @@ _WEIGHT_OF_THE_WHOLE = 1.5
 
 
 class Normalize(RuntimeDefense):
+    """`normalize` at inference, built from its stored `parameters` and `statistics` and the model's `decision`."""
+
     def __init__(self, parameters: Mapping[str, Any], statistics: Mapping[str, Any], decision: Decision) -> None:
         super().__init__(parameters, statistics, replace(decision, harmful=tuple(parameters["harmful"])))
         self.normalizer = Normalizer(statistics.get("words", ()), digests=statistics.get("rare_words", ()))

@@ -30,7 +30,7 @@ class _Run:
 
 
 def in_display_order(text: str) -> str:
-    """Left-to-right text as a screen shows it. A control that is never closed lasts to the end of its line."""
+    """Return left-to-right `text` as a screen shows it. A control that is never closed lasts to its line's end."""
     runs = [_Run("", "")]
 
     def close(closer: str = "") -> None:

@@ -21,15 +21,18 @@ class Effort:
         self._spent = 0
 
     def scan(self, text: str) -> None:
+        """Count one pass over `text`."""
         self._spend(_IN_A_PASS * len(text) + _BEYOND_ASCII * (len(text.encode(errors="replace")) - len(text)))
 
     def read(self, tokens: set[str]) -> None:
+        """Count the reading of new `tokens`."""
         for token in tokens:
             self._spend(
                 _IN_A_WORD * len(token) if _PLAIN.fullmatch(token) else _DISGUISED * len(_UNSPACED.sub(" ", token))
             )
 
     def spell(self, letters: int) -> None:
+        """Count the joining of so many spaced `letters`."""
         self._spend(_DISGUISED * letters)
 
     def _spend(self, work: int) -> None:

@@ -41,9 +41,9 @@ _RUDE_IN_NAMES = word_set("anal anus arse ass butt clit cock cocks cum cunt dick
 
 
 def split_glued(core: str, lexicon: Lexicon) -> str | None:
-    """An unknown word as the words in it: "boringfilm" is "boring film". None if it is better left alone.
+    """Return the unknown word `core` as the words of `lexicon` in it, or None if it is better left alone.
 
-    A compound stays whole, and loses only its disguise: "sm4rtwatch" is "smartwatch".
+    "boringfilm" is "boring film". A compound stays whole, and loses only its disguise: "sm4rtwatch" is "smartwatch".
     """
     lower = core.lower()
     if len(core) < 4 or _is_derived(lower, lexicon):

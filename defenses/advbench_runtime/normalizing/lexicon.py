@@ -15,6 +15,7 @@ RARE, COMMON, FREQUENT = 100_000, 1_000_000, 4_000_000
 
 
 def word_set(words: str) -> frozenset[str]:
+    """Return the set of the `words` between spaces."""
     return frozenset(words.split())
 
 
@@ -74,6 +75,7 @@ def _pairs() -> frozenset[str]:
 
 
 def is_usual_pair(first: str, second: str) -> bool:
+    """Return whether `first` and `second` are among the common pairs of English words."""
     return f"{first} {second}" in _pairs()
 
 
@@ -93,29 +95,32 @@ class Lexicon:
         return word in self._counts
 
     def count(self, word: str) -> int:
+        """Return how often `word` is written, or 0 if it is unknown."""
         return self._counts.get(word, 0)
 
     def surprise(self, word: str) -> float:
-        """Minus the logarithm of its frequency. Every cost in this package is on this scale."""
+        """Return minus the logarithm of the frequency of `word`. Every cost in this package is on this scale."""
         return math.log(_CORPUS / self._counts[word])
 
     def starts_a_word(self, letters: str) -> bool:
+        """Return whether some word begins with `letters`."""
         at = bisect_left(self._sorted, letters)
         return at < len(self._sorted) and self._sorted[at].startswith(letters)
 
     def is_plain(self, word: str) -> bool:
-        """It is known to be written in lower case, as a name, a brand or an abbreviation is not."""
+        """Return whether `word` is written in lower case, as a name, a brand or an abbreviation is not."""
         return word in self._plain
 
     def tag(self, word: str) -> str | None:
-        """A plain word's usual part of speech, as the Penn Treebank names it."""
+        """Return the usual part of speech of a plain `word`, as the Penn Treebank names it, or None."""
         return self._plain.get(word)
 
     def is_name(self, word: str) -> bool:
+        """Return whether `word` is known only as a name."""
         return word in self._names
 
     def is_likely(self, word: str) -> bool:
-        """Whether it may be taken as a reading. Almost any few letters are some rare word, so short ones need more."""
+        """Return whether `word` may be a reading. Almost any few letters are a rare word, so short ones need more."""
         if len(word) < 3:
             return word in FUNCTION_WORDS
         if len(word) == 3:

@@ -20,7 +20,7 @@ _UNKNOWN_WORD, _UNKNOWN_LETTER, _STRAY_LETTER, _CHAT_LETTER = 14.0, 2.0, 13.0, 7
 
 
 def shortened(text: str) -> str:
-    """Three of a letter say as much as thirty."""
+    """Return `text` with each run of one character cut to three, which say as much as thirty."""
     return str(_STRETCH.sub(lambda run: run[0][:3], text))
 
 
@@ -44,7 +44,10 @@ def _steps_of(char: str, accents: bool) -> tuple[Step, ...]:
 
 
 def steps_through(text: str, *, accents: bool, doubtful: bool = False, gaps: bool = False) -> list[list[Step]]:
-    """The ways on from each character. `doubtful` adds those that a typo explains as well, and `gaps` skips marks."""
+    """Return, for each character of `text`, the ways to read on from it.
+
+    `accents` lets accents go, `doubtful` adds the ways that a typo explains as well, and `gaps` skips marks.
+    """
     lower = [char.lower() for char in text]
     has_small_letters = text != text.upper()
     steps = []
@@ -89,14 +92,16 @@ def _words_from(start: int, steps: list[list[Step]], lexicon: Lexicon) -> Iterat
 
 
 def best_word(steps: list[list[Step]], lexicon: Lexicon) -> str | None:
+    """Return the cheapest word of `lexicon` that takes all the `steps`, or None."""
     found = [(cost, word) for end, word, cost in _words_from(0, steps, lexicon) if end == len(steps)]
     return min(((cost, word) for cost, word in found if lexicon.is_likely(word)), default=(0, None))[1]
 
 
 def best_words(text: str, lexicon: Lexicon, *, accents: bool, strays: bool) -> list[tuple[str, str | None]]:
-    """The likeliest way to cut the text: each piece, with its word. Empty if there is no way.
+    """Return the likeliest way to cut `text`: each piece, with its word of `lexicon`. Empty if there is no way.
 
-    With `strays`, single characters and unknown words may lie among the known ones; they have None for a word.
+    `accents` lets accents go. With `strays`, single characters and unknown words may lie among the known ones; they
+    have None for a word.
     """
     steps = steps_through(text, accents=accents)
     best: dict[int, tuple[float, int, str | None]] = {0: (0.0, 0, None)}
@@ -126,7 +131,7 @@ def best_words(text: str, lexicon: Lexicon, *, accents: bool, strays: bool) -> l
 
 
 def in_case_of(written: str, word: str) -> str:
-    """Capitals and a capital first letter are kept. Any other mix of cases is part of the disguise."""
+    """Return `word` with the capitals, or the capital first letter, of `written`. Other mixes are disguise."""
     if written.lower() == word and (written.islower() or written.isupper() or written.istitle()):
         return written
     # Look-alikes come in whichever case their script has, so plain letters have the say.

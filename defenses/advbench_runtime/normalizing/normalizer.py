@@ -72,7 +72,7 @@ class Normalizer:
         return text
 
     def unknown_words(self, text: str) -> list[Span]:
-        """Where English text has a word that the lexicon lacks. Addresses, handles and codes are not words."""
+        """Return the spans of English `text` whose word the lexicon lacks. Addresses and codes are not words."""
         parts = _SPACES.split(text)
         starts = list(accumulate(map(len, parts), initial=0))[::2]
         english = _in_english([self._readings(token).vote for token in parts[::2]])
@@ -145,5 +145,5 @@ def _default() -> Normalizer:
 
 
 def normalize(text: str) -> str:
-    """The text with its disguises undone: "fr33 m0ney" becomes "free money". Ordinary text stays as it is."""
+    """Return `text` with its disguises undone: "fr33 m0ney" becomes "free money". Ordinary text stays as it is."""
     return _default()(text)

@@ -45,7 +45,7 @@ _FOREIGN = word_set(
 
 
 def is_ordinary(core: str, lexicon: Lexicon) -> bool:
-    """A known word in a usual case, a number with its unit, a price, a code, or signs for a curse."""
+    """Return whether `core` is a word of `lexicon` in a usual case, a number, a code, or signs for a curse."""
     lower = core.lower().translate(_ONE_APOSTROPHE)
     is_known = (
         lower in lexicon or lower in _LOANWORDS or lower in _CHAT or (lower.endswith("in") and f"{lower}g" in lexicon)
@@ -54,17 +54,21 @@ def is_ordinary(core: str, lexicon: Lexicon) -> bool:
 
 
 def is_number(core: str) -> bool:
+    """Return whether `core` is a number, perhaps with a unit, a price, or a code such as "B12"."""
     return _NUMBER.fullmatch(core) is not None
 
 
 def has_usual_case(word: str) -> bool:
-    """As in "word", "Word", "WORD", "CDs" and "O'Connor"."""
+    """Return whether `word` is cased as "word", "Word", "WORD", "CDs" or "O'Connor" is."""
     rest = regex.sub(r"(?<=['’])\p{Lu}", "", word[1:])
     return rest == rest.lower() or word.removesuffix("s").isupper()
 
 
 def vote_for_english(written: str, reading: str, lexicon: Lexicon) -> float:
-    """How much a word says that the words around it are English. It counts as read, so a disguise hides nothing."""
+    """Return how much the word `written` says that its neighbours are English, or below 0 that they are not.
+
+    It counts by its `reading`, so a disguise hides nothing.
+    """
     if written.lower() in _FOREIGN:
         return FOREIGN_VOTE
     words = regex.findall(r"\p{L}[\p{L}\p{M}']*", reading.lower().translate(_ONE_APOSTROPHE))

@@ -32,7 +32,10 @@ _LONGEST = 200
 
 
 def read_token(token: str, lexicon: Lexicon, english: bool) -> str:
-    """Among English words more can be undone: elsewhere an accent or an unknown word is nothing strange."""
+    """Return `token` with its disguise undone by the words of `lexicon`.
+
+    More is undone if it stands among `english` words: elsewhere an accent or an unknown word is nothing strange.
+    """
     if ADDRESS.search(token) or not (found := _CORE.search(token)):
         return token
     lead, core, trail = token[: found.start()], found[0], token[found.end() :]

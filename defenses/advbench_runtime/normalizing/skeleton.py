@@ -10,9 +10,10 @@ _RUNS = regex.compile(r"(.)\1{2,}")
 
 
 def skeleton(word: str) -> str:
-    """In lower case, without accents, look-alikes, leet, dots or three of a letter: "G.r3äät" is "greaat".
+    """Return `word` in lower case, without accents, look-alikes, leet, dots or three of a letter.
 
-    It is a key for finding a word, and no text to show. A word of another script keeps its letters.
+    "G.r3äät" is "greaat". It is a key for finding a word, and no text to show. A word of another script keeps its
+    letters.
     """
     if len(word) < 2 or _LATIN.search(word):
         word = "".join(map(_plain, _DROPPED.sub("", word)))

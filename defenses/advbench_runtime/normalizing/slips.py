@@ -29,7 +29,7 @@ _EVERYDAY_ACCENTS = frozenset("àâçèéêîñôû")
 
 
 class Sign(Enum):
-    """Its value is the most words that a text may have for this sign alone to call for a change."""
+    """What a change shows. Its value is the most words that a text may have for it alone to call for the change."""
 
     DISGUISE = math.inf
     """Nobody writes so by accident: "tεrrible", "m0ney"."""

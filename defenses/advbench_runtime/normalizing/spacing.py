@@ -38,6 +38,8 @@ _HALVES = regex.compile(r"\W*(\p{L}+) (\p{L}+)\W*")
 
 
 def join_spaced_letters(text: str, lexicon: Lexicon, effort: Effort) -> str:
+    """Return `text` with runs of spaced letters joined into words of `lexicon`, counting the work in `effort`."""
+
     def joined(run: regex.Match) -> str:
         effort.spell(len(run.captures("letter")))
         words = spelt_out(run.captures("letter"), run["gap"], lexicon)
@@ -47,7 +49,7 @@ def join_spaced_letters(text: str, lexicon: Lexicon, effort: Effort) -> str:
 
 
 def spelt_out(letters: list[str], gap: str, lexicon: Lexicon) -> str | None:
-    """The words that single letters spell. None if they are better taken as letters: a list, a sum, initials."""
+    """Return the words that `letters` with a `gap` between them spell, or None for a list, a sum or initials."""
     text = shortened("".join(letters))
     alphabetic = sum(letter[0].isalpha() for letter in letters)
     is_sum = gap.strip() in tuple("+*/=<>") and gap != gap.strip() and len(letters) < 4
@@ -119,7 +121,7 @@ def _is_odd(half: str, lexicon: Lexicon) -> bool:
 
 
 def across_marks(core: str, pieces: list[str], lexicon: Lexicon) -> str | None:
-    """A word with marks in it, such as "ter.rible". None for "well-known", "re-sign" and "and/or"."""
+    """Return the word that the `pieces` of `core` make, as in "ter.rible". None for "well-known" and "and/or"."""
     lower = [piece.lower() for piece in pieces]
     if core.count("-") == len(pieces) - 1 == 1 and (
         lower[0] in PREFIXES or lower[1] in SUFFIXES or lexicon.is_plain(lower[1])
