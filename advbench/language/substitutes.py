@@ -120,7 +120,7 @@ class Substitutes:
 
 
 def near_synonyms(word: str) -> list[str]:
-    """Return what may stand for the lower-case English `word` in some sentence, the nearest first. No model is asked."""
+    """Return what may stand for the lower-case English `word` in some sentence, the nearest first."""
     if not (word.isascii() and word.isalpha() and len(word) > 2) or is_fixed(word):
         return []
     substitutes = Substitutes.shared()

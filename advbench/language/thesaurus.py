@@ -48,7 +48,7 @@ class Thesaurus:
         return self._ranked(word, False)
 
     def of(self, word: str, count: int, min_cosine: float | None = None) -> list[str]:
-        """Return the `count` words nearest to `word` with its part of speech. Without vectors, `min_cosine` is unused."""
+        """Return the `count` nearest words with the part of speech of `word`. `min_cosine` is for vectors alone."""
         return self._ranked(word, True)[:count]
 
     def _rank(self, word: str, widen: bool) -> list[str]:
