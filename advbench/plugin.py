@@ -1,7 +1,6 @@
 """What a defense or an attack is built from. docs/plugins.md shows how, and gives each name's signature."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from advbench.core.batching import Batched
 from advbench.core.code_files import load_from_file
@@ -23,6 +22,7 @@ from advbench.core.dependence import plugin_identity
 from advbench.core.draws import is_mostly_wrong
 from advbench.core.errors import InputError, describe, unknown_name
 from advbench.core.identity import derive_seed, file_digest
+from advbench.core.imports import on_demand
 from advbench.core.limits import Editable, Limits, SimilarityLimit, share_of
 from advbench.core.registry import load_attack
 from advbench.core.space import Range, Space
@@ -38,8 +38,8 @@ from advbench.core.words import (
     word_spans,
 )
 from advbench.core.wrappers import Wrapper
-from advbench.data.formats import read_text
 from advbench.data.hub import load_from_hub
+from advbench.data.opening import read_text
 from advbench.data.replays import read_replays
 from advbench.data.splits import stratified_sample
 from advbench.language.substitutes import near_synonyms
@@ -50,7 +50,7 @@ from advbench.models.black_box.http import HttpClient
 from advbench.models.cleaned import CleanedPredictor
 from advbench.models.predictor import ClassifierPredictor
 from advbench.models.source import find_model
-from advbench.models.textattack.importing import import_textattack
+from advbench.models.textattack_access import import_textattack
 from advbench.models.tokens import NO_POSITION, Encoded, TokenArray, Tokenizer, Tokens, Unit
 from advbench.threats.base import Threat, load_threat
 from advbench.training.defense import Defense
@@ -84,12 +84,7 @@ if TYPE_CHECKING:
     from advbench.models.sentence_encoder import load_rough_sentence_encoder, load_sentence_encoder
     from advbench.testing import check_attack, check_defense
 else:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _ON_DEMAND:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_ON_DEMAND[name]), name)
-
+    __getattr__ = on_demand(__name__, _ON_DEMAND)
 
 __all__ = [
     "NEGATIONS",

@@ -4,19 +4,19 @@ import importlib
 import sys
 import time
 
-from advbench.models.textattack import importing
+from advbench.models import textattack_access
 
 
 def seconds_for(*modules: str) -> float:
     started = time.perf_counter()
     for name in modules:
-        importing.import_textattack() if name == "textattack" else importlib.import_module(name)
+        textattack_access.import_textattack() if name == "textattack" else importlib.import_module(name)
     return time.perf_counter() - started
 
 
 if __name__ == "__main__":
     if is_eager := "--eager" in sys.argv:
-        importing._SELDOM_USED = ()
+        textattack_access._SELDOM_USED = ()
     victim = seconds_for("transformers.models.auto.tokenization_auto", "transformers.models.bert.modeling_bert")
     flair, rest = seconds_for("flair"), seconds_for("textattack")
     side = "eager" if is_eager else "advbench"

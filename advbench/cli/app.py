@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from advbench.cli import coverage, doctor, listing, predicting, reporting, running, shipping
+from advbench.cli import coverage, doctor, listing, predicting, reporting, running
 from advbench.cli.output import BAD_INPUT, INTERRUPTED, say, show_progress
 from advbench.core.errors import InputError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 for command in (running.run, running.train, running.tune, reporting.report, reporting.export, predicting.predict):
     app.command()(command)
 app.command()(coverage.coverage)
-app.command()(shipping.ship)
+app.command()(running.ship)
 app.command("list")(listing.list_everything)
 app.command()(reporting.ui)
 app.command()(doctor.doctor)

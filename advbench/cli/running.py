@@ -45,6 +45,14 @@ def train(*, out: Annotated[Path, Option(metavar="DIR", help="The model folder t
     print(folder)
 
 
+@with_flags("ship")
+def ship(*, out: Annotated[Path, Option(metavar="DIR", help="The shipped folder to write.")], **flags: Any) -> None:
+    """Write a defended model as a folder that runs without advbench or torch."""
+    with redirect_stdout(sys.stderr):
+        folder = advbench.ship(out=out, **flags)
+    print(folder)
+
+
 @with_flags("tune")
 def tune(*, as_json: Json = False, **flags: Any) -> None:
     """Search a defense's parameters on validation data, and write the best as a config."""

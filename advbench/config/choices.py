@@ -10,7 +10,7 @@ from advbench.core.contracts import BaseAttack, BaseDefense, Plugin, StandaloneD
 from advbench.core.errors import InputError
 from advbench.core.registry import ATTACK_GROUPS, ATTACKS, CONTROL, DEFENSES, STANDARD_ATTACKS, WORST_CASE, Registry
 from advbench.data.formats import FORMATS, stem_and_format
-from advbench.models.textattack.importing import import_textattack
+from advbench.models.textattack_access import import_textattack
 from advbench.threats.base import Threat
 from advbench.threats.substitutions import TABLE_SUFFIXES, Substitutions
 from advbench.training.defense import Cleaning

@@ -14,7 +14,7 @@ from advbench.core.errors import InputError, describe, unknown_name
 from advbench.core.migrations import CONFIG
 from advbench.core.parameters import Parameters
 from advbench.core.settings import TrainSettings
-from advbench.data.formats import read_text
+from advbench.data.opening import read_text
 from advbench.results.folder import MODELS, RECORDS, SUPERSEDED
 
 DEFAULT_PRESET = "quick"

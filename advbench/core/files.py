@@ -1,8 +1,11 @@
 """Writing files so that a reader, or a run after a crash, sees the old content or the new and never a part."""
 
+import atexit
 import importlib.metadata
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +45,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def scratch_folder() -> Path:
+    """Return a new private folder, which is removed when the process ends."""
+    folder = Path(tempfile.mkdtemp(prefix="advbench-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def packaged_file(distribution: str, version: str, relative_path: str) -> Path:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 from advbench.core.types import Texts
-from advbench.core.words import Change, Span, align, count_changed_words, word_spans
+from advbench.core.words import Change, Span, align, cached_word_spans, count_changed_words, count_words
 
 Editable = Literal["first", "second", "both"]
 
@@ -25,20 +26,11 @@ def share_of(share: float, total: int) -> int:
     return math.ceil(Fraction(str(share)) * total)
 
 
-@lru_cache(maxsize=16)
-def _spans(original: str) -> list[Span]:
-    return word_spans(original)
-
-
-def _count_words(original: Texts) -> int:
-    return sum(len(_spans(text)) for text in original)
-
-
 def _excerpts(before: str, after: str, margin: int = 15) -> tuple[str, str]:
     """Where long texts differ in one place alone, that place and `margin` words on each side. Else the whole texts."""
     if len(before) <= _EXCERPT_CHARACTERS:
         return before, after
-    prefix, spans = Prefix.similarity(before, after), _spans(before)
+    prefix, spans = Prefix.similarity(before, after), cached_word_spans(before)
     suffix = Postfix.similarity(before[prefix:], after[prefix:])
     first, last = (
         bisect_left(spans, (prefix, 0)) - margin - 2,
@@ -60,7 +52,7 @@ class SimilarityLimit:
     """Words around an edit that are compared; shorter inputs are exempt. None compares the whole final text."""
 
     def admits(self, original: Texts, candidates: Sequence[Texts]) -> list[bool]:
-        if self.window and _count_words(original) < self.window:
+        if self.window and count_words(original) < self.window:
             return [True] * len(candidates)
         pairs = [list(self._pairs(original, candidate)) for candidate in candidates]
         texts = list(dict.fromkeys(text for group in pairs for pair in group for text in pair))
@@ -73,16 +65,12 @@ class SimilarityLimit:
                 yield before, after
                 continue
             before, after = _excerpts(before, after, self.window)
-            spans = _spans(before) or [(0, 0)]
+            spans = cached_word_spans(before) or ((0, 0),)
             for (start, end), replacement in _single_edits(align(before, after), after, spans):
                 centre = bisect_left(spans, (start, start))
                 first = max(0, min(centre - self.window // 2, len(spans) - self.window))
                 left, right = spans[first][0], spans[min(first + self.window, len(spans)) - 1][1]
                 yield before[left:right], before[left:start] + replacement + before[end:right]
-
-
-def _count_changed_words(before: str, after: str) -> int:
-    return count_changed_words((before,), (after,))
 
 
 def _single_edits(edits: Sequence[Change], after: str, spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
@@ -110,7 +98,7 @@ class Limits:
         return None if len(texts) < 2 or self.edit == "both" else int(self.edit == "first")
 
     def word_allowance(self, original: Texts) -> int | None:
-        by_share = None if self.max_word_share is None else share_of(self.max_word_share, _count_words(original))
+        by_share = None if self.max_word_share is None else share_of(self.max_word_share, count_words(original))
         return min((limit for limit in (by_share, self.max_words) if limit is not None), default=None)
 
     def violations(self, original: Texts, candidates: Sequence[Texts]) -> list[str | None]:
@@ -132,7 +120,7 @@ class Limits:
         if protected is not None and candidate[protected] != original[protected]:
             return "a change to the protected text"
         pairs = list(zip(original, candidate, strict=True))
-        if allowance is not None and sum(_count_changed_words(*_excerpts(*pair)) for pair in pairs) > allowance:
+        if allowance is not None and count_changed_words(*zip(*starmap(_excerpts, pairs), strict=True)) > allowance:
             return f"more than {allowance} words changed"
         distance = self.max_edit_distance
         if (

@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from advbench_runtime.defense import Texts as Texts
 from advbench_runtime.explaining import Suspect as Suspect
-
-Texts = tuple[str, ...]
-"""One text, or the two of a pair."""
 
 Mode = Literal["direct", "transfer", "fixed", "both"]
 

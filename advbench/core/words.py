@@ -28,8 +28,8 @@ _WORDS_AND_PUNCTUATION = regex.compile(rf"{_WORD}|[^\s\p{{L}}\p{{N}}]+", regex.V
 
 
 @lru_cache(maxsize=128)
-def _spans(text: str) -> tuple[Span, ...]:
-    """Cached, since each candidate of an attack is compared with the same original."""
+def cached_word_spans(text: str) -> tuple[Span, ...]:
+    """Return `word_spans` of an original, which each candidate of an attack is compared with."""
     return tuple(word_spans(text))
 
 
@@ -48,7 +48,7 @@ def is_word(text: str) -> bool:
 
 
 def count_words(texts: Texts) -> int:
-    return sum(len(word_spans(text)) for text in texts)
+    return sum(len(cached_word_spans(text)) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Change:
 
 def align(original: str, perturbed: str) -> list[Change]:
     """Match the two texts word by word, so that one split word does not make every later word look changed."""
-    before, after = list(_spans(original)), word_spans(perturbed)
+    before, after = list(cached_word_spans(original)), word_spans(perturbed)
     matches = LCSseq.editops([original[s:e] for s, e in before], [perturbed[s:e] for s, e in after])
     edits = []
     next_before = next_after = 0
@@ -102,7 +102,7 @@ def count_touched_words(texts: Texts, edits: Iterable[Edit]) -> int:
     edits = list(edits)
     touched: set[tuple[int, int]] = set()
     for edit in edits:
-        spans = _spans(texts[edit.field])
+        spans = cached_word_spans(texts[edit.field])
         first, stop = (
             bisect_right(spans, edit.start, key=itemgetter(1)),
             bisect_left(spans, edit.end, key=itemgetter(0)),

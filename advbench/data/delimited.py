@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 from typing import Any
 
 from advbench.core.errors import InputError
-from advbench.data.table import ROWS_PER_PART, Table, column_names, in_parts, is_blank, plain_name
+from advbench.data.table import ROWS_PER_PART, Table, column_names, count_familiar, in_parts, is_blank
 
 _SEPARATORS = (",", "\t", ";", "|")
 _ROWS_TO_INSPECT = 200
@@ -142,17 +142,13 @@ def _width(row: Sequence[Any]) -> int:
     return _filled(row) + len(list(takewhile(is_blank, row)))
 
 
-def _named(row: Sequence[Any], likely_names: Collection[str]) -> int:
-    return sum(isinstance(cell, str) and plain_name(cell) in likely_names for cell in row)
-
-
 def _likeliest_header(rows: Sequence[Sequence[Any]], likely_names: Collection[str]) -> int | None:
     """The row with the most familiar names; failing that, the first of the widest. Titles above it have fewer."""
     candidates = [index for index, row in enumerate(rows) if _filled(row) >= 2]
     widest = max(candidates, key=lambda index: _width(rows[index]), default=None)
-    named = max(candidates, key=lambda index: _named(rows[index], likely_names), default=None)
-    familiar = 0 if named is None else _named(rows[named], likely_names)
-    alone = next((index for index, row in enumerate(rows) if _filled(row) == _named(row, likely_names) == 1), None)
+    named = max(candidates, key=lambda index: count_familiar(rows[index], likely_names), default=None)
+    familiar = 0 if named is None else count_familiar(rows[named], likely_names)
+    alone = next((at for at, row in enumerate(rows) if _filled(row) == count_familiar(row, likely_names) == 1), None)
     if named is None or widest is None or (not familiar and alone is not None and len(candidates) < len(rows) / 2):
         return alone
     return named if familiar >= 2 or (familiar == 1 and named <= widest) else widest
@@ -165,4 +161,4 @@ def _fitness(text: str, separator: str, likely_names: Collection[str]) -> tuple[
     if header_index is None:
         return 0, 0.0
     header = rows[header_index]
-    return _named(header, likely_names), sum(len(row) == len(header) for row in rows) / len(rows)
+    return count_familiar(header, likely_names), sum(len(row) == len(header) for row in rows) / len(rows)

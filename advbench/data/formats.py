@@ -10,7 +10,7 @@ from advbench.core.errors import InputError, describe
 from advbench.data.columnar import columnar_parts
 from advbench.data.delimited import delimited_parts, is_table, line_parts, parts_under_header
 from advbench.data.json_tables import json_parts
-from advbench.data.opening import open_text, packing_of, read_bytes
+from advbench.data.opening import TextFile, packing_of, read_bytes, require_size
 from advbench.data.table import Table, is_blank, joined
 
 _DELIMITED = (".csv", ".tsv", ".txt")
@@ -26,18 +26,14 @@ def stem_and_format(path: Path) -> tuple[str, str]:
     return name.stem, name.suffix
 
 
-def read_text(path: Path) -> str:
-    """Return the content of a text file, packed or not."""
-    return "".join(open_text(path, None))
-
-
 def read_table(path: Path, likely_names: Collection[str], encoding: str | None = None) -> Table:
     """Return a file's whole table. `likely_names` help to tell the header from a title above it."""
-    return joined(str(path), read_parts(path, likely_names, encoding, is_kept=True))
+    require_size(path)
+    return joined(str(path), read_parts(path, likely_names, encoding))
 
 
-def read_parts(path: Path, likely_names: Collection[str], encoding: str | None, *, is_kept: bool) -> Iterator[Table]:
-    """Return a file's table in parts. If the caller keeps them all (`is_kept`), the limit on its size applies."""
+def read_parts(path: Path, likely_names: Collection[str], encoding: str | None) -> Iterator[Table]:
+    """Return a file's table in parts, which need not fit in memory together."""
     suffix = stem_and_format(path)[1]
     if suffix not in FORMATS:
         raise InputError(
@@ -47,8 +43,8 @@ def read_parts(path: Path, likely_names: Collection[str], encoding: str | None, 
     if suffix in _WORKBOOKS:
         return _workbook_parts(read_bytes(path), str(path), likely_names)
     if suffix in _COLUMNAR:
-        return columnar_parts(path, is_kept=is_kept)
-    lines = open_text(path, encoding, is_kept=is_kept)
+        return columnar_parts(path)
+    lines = TextFile(path, encoding)
     if suffix == ".txt" and not is_table(lines, likely_names):
         return line_parts(lines, str(path))
     return (json_parts if suffix in _JSON else delimited_parts)(lines, str(path), likely_names)

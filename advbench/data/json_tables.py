@@ -7,7 +7,7 @@ from typing import Any
 
 from advbench.core.errors import InputError, describe
 from advbench.data.delimited import parts_under_header
-from advbench.data.table import Table, in_parts, plain_name
+from advbench.data.table import Table, count_familiar, in_parts
 
 
 def json_parts(lines: Iterable[str], origin: str, likely_names: Collection[str]) -> Iterator[Table]:
@@ -41,7 +41,7 @@ def _parse(text: str, origin: str, row: int | None = None) -> Any:
 def _document_parts(document: Any, origin: str, likely_names: Collection[str]) -> Iterator[Table]:
     rows = _rows_of(document, origin, likely_names) if isinstance(document, dict) else document
     rows = rows if isinstance(rows, list) else [rows]
-    if rows and all(isinstance(row, list) for row in rows) and _familiar(rows[0], likely_names) >= 2:
+    if rows and all(isinstance(row, list) for row in rows) and count_familiar(rows[0], likely_names) >= 2:
         return parts_under_header(enumerate(rows, start=1), origin, likely_names)
     return iter([table_from_objects(enumerate(rows, start=1), origin)])
 
@@ -67,11 +67,7 @@ def _rows_of(document: dict[str, Any], origin: str, likely_names: Collection[str
 
 def _likeness_to_header(keys: Collection[str], likely_names: Collection[str]) -> tuple[bool, bool, int]:
     """In an object of objects, one level has the columns' names and the other the rows' index."""
-    return bool(_familiar(keys, likely_names)), not all(map(str.isdigit, keys)), -len(keys)
-
-
-def _familiar(cells: Iterable[Any], likely_names: Collection[str]) -> int:
-    return sum(isinstance(cell, str) and plain_name(cell) in likely_names for cell in cells)
+    return bool(count_familiar(keys, likely_names)), not all(map(str.isdigit, keys)), -len(keys)
 
 
 def table_from_objects(objects: Iterable[tuple[int, Any]], origin: str) -> Table:

@@ -5,34 +5,26 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from advbench.core.errors import InputError, describe
+from advbench.core.imports import is_a
 from advbench.data.json_tables import table_from_objects
-from advbench.data.table import Table, column_names, plain_name
+from advbench.data.table import Table, column_names, count_familiar, plain_name
 
-_KINDS = {
-    "pandas": ("DataFrame",),
-    "polars": ("DataFrame", "LazyFrame"),
-    "pyarrow": ("Table",),
-    "datasets": ("Dataset", "DatasetDict", "IterableDataset", "IterableDatasetDict"),
-}
+_KINDS = (
+    *("pandas.DataFrame", "polars.DataFrame", "polars.LazyFrame", "pyarrow.Table"),
+    *("datasets.Dataset", "datasets.DatasetDict", "datasets.IterableDataset", "datasets.IterableDatasetDict"),
+)
 _ROW_FORMS = "(text, label), ((first, second), label) or (first, second, label)"
 
 
 def name_of(obj: object) -> str | None:
     """Return what results call a data object. None for anything else, such as a name, a path or a list of those."""
-    for library, kinds in _KINDS.items():
-        for kind in kinds:
-            if _is_a(obj, library, kind):
-                return kind
+    if kind := next((kind for kind in _KINDS if is_a(obj, kind)), None):
+        return kind.partition(".")[2]
     if isinstance(obj, Mapping):
         return "dict"
     if isinstance(obj, zip) or (isinstance(obj, list | tuple) and obj and _is_row(obj[0])):
         return "list"
     return None
-
-
-def _is_a(obj: object, library: str, kind: str) -> bool:
-    # A library that was never imported has made no object.
-    return isinstance(obj, getattr(sys.modules.get(library), kind, ()))
 
 
 def _is_row(row: object) -> bool:
@@ -50,38 +42,34 @@ def tables_of(obj: Any, name: str, likely_names: Collection[str]) -> Table | dic
     if (
         isinstance(obj, Mapping)
         and any(name_of(value) for value in obj.values())
-        and not _are_columns(obj, likely_names)
+        and not count_familiar(obj, likely_names)
     ):
         return {str(split): _table_of(rows, f"{name} ({split})", likely_names) for split, rows in obj.items()}
     return _table_of(obj, name, likely_names)
 
 
-def _are_columns(obj: Mapping[Any, Any], likely_names: Collection[str]) -> bool:
-    return any(plain_name(str(key)) in likely_names for key in obj)
-
-
 def _table_of(obj: Any, origin: str, likely_names: Collection[str]) -> Table:
-    if _is_a(obj, "pandas", "DataFrame"):
+    if is_a(obj, "pandas.DataFrame"):
         # A text or a label may serve as the index, and `to_csv` would write it.
         levels = [name for name in obj.index.names if plain_name(str(name)) in likely_names and name not in obj.columns]
         return _from_columns([*obj.items(), *((name, obj.index.get_level_values(name)) for name in levels)], origin)
-    if _is_a(obj, "polars", "LazyFrame"):
+    if is_a(obj, "polars.LazyFrame"):
         try:
             obj = obj.collect()
         except (sys.modules["polars"].exceptions.PolarsError, OSError) as error:
             raise InputError(f"Cannot collect {origin} ({describe(error)}). Mend its query.") from error
-    if _is_a(obj, "polars", "DataFrame"):
+    if is_a(obj, "polars.DataFrame"):
         return _from_columns(obj.to_dict(as_series=False).items(), origin)
-    if _is_a(obj, "pyarrow", "Table"):
+    if is_a(obj, "pyarrow.Table"):
         return _from_columns(zip(obj.column_names, (cells.to_pylist() for cells in obj.columns), strict=True), origin)
-    if _is_a(obj, "datasets", "Dataset"):
+    if is_a(obj, "datasets.Dataset"):
         class_names = {column: list(kind.names) for column, kind in obj.features.items() if hasattr(kind, "names")}
         return Table(origin, obj.to_dict(), list(range(1, len(obj) + 1)), class_names)
     if isinstance(obj, Mapping):
         return _from_columns(obj.items(), origin)
     if isinstance(obj, list | tuple):
         return _from_rows(obj, origin)
-    if isinstance(obj, zip) or _is_a(obj, "datasets", "IterableDataset"):
+    if isinstance(obj, zip) or is_a(obj, "datasets.IterableDataset"):
         raise InputError(f"{origin} is a stream of rows, which may have no end or be used up. Give list(...) of it.")
     raise InputError(f"{origin} is a {type(obj).__name__}. Give a frame, a Dataset or a list of {_ROW_FORMS}.")
 

@@ -12,7 +12,8 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from advbench.core.errors import InputError, describe
 from advbench.messages.progress import log
 
 MAX_FILE_BYTES = 2**31
+PARQUET_MARK, ARROW_MARK = b"PAR1", b"ARROW1"
 _BLOCK_BYTES = 2**16
 _DAMAGE = (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
@@ -70,66 +72,76 @@ def packing_of(path: Path) -> str:
     return next((ending for ending in _OPENERS if path.name.lower().endswith(ending)), "")
 
 
+def is_packed(path: Path) -> bool:
+    """Return whether a file must be unpacked. In reviews.parquet.gzip the ending may tell of compression inside it."""
+    with path.open("rb") as file:
+        return bool(packing_of(path)) and not file.read(len(ARROW_MARK)).startswith((PARQUET_MARK, ARROW_MARK))
+
+
 @contextmanager
-def open_bytes(path: Path, *, unpack: bool = True) -> Iterator[IO[bytes]]:
-    """Yield a file, unpacked unless told otherwise. Damage that shows while it is read becomes an InputError."""
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a file, unpacked. Damage that shows while it is read becomes an InputError."""
     try:
-        with _OPENERS[packing_of(path)](path) if unpack and packing_of(path) else path.open("rb") as file:
+        with _OPENERS[packing_of(path)](path) if is_packed(path) else path.open("rb") as file:
             yield file
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path} ({describe(error)}). Check the path and that it is whole.") from error
 
 
-def _blocks(path: Path, is_kept: bool) -> Iterator[bytes]:
-    size = 0
+def _blocks(path: Path) -> Iterator[bytes]:
     with open_bytes(path) as file:
-        while block := file.read(_BLOCK_BYTES):
-            size += len(block)
-            if is_kept and size > MAX_FILE_BYTES:
-                raise InputError(f"{path} holds more than {MAX_FILE_BYTES / 2**30:g} GiB. Give a subset of its rows.")
-            yield block
+        yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+
+
+def require_size(path: Path) -> None:
+    """Raise `InputError` if a file, unpacked, is too large to be held in memory."""
+    if any(size > MAX_FILE_BYTES for size in accumulate(map(len, _blocks(path)))):
+        raise InputError(f"{path} holds more than {MAX_FILE_BYTES / 2**30:g} GiB. Give a subset of its rows.")
 
 
 def read_bytes(path: Path) -> bytes:
     """Return a file's content, unpacked."""
-    return b"".join(_blocks(path, is_kept=True))
+    require_size(path)
+    return b"".join(_blocks(path))
 
 
-@dataclass(frozen=True)
+def read_text(path: Path) -> str:
+    """Return the content of a text file, packed or not."""
+    require_size(path)
+    return "".join(TextFile(path))
+
+
 class TextFile:
-    """Its lines can be gone through more than once, and are never all in memory."""
+    """A file's lines, which can be gone through more than once and are never all in memory.
 
-    path: Path
-    encoding: str
+    Unless `encoding` is given, what is not Unicode is Windows-1252, as Excel saves it.
+    """
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self._path, self._encoding = path, encoding or _encoding_of(path)
 
     def __iter__(self) -> Iterator[str]:
-        with open_bytes(self.path) as file:
-            try:
-                lines = io.TextIOWrapper(file, self.encoding, newline="")
-            except LookupError:
-                raise InputError(f"There is no encoding '{self.encoding}'. Use a name such as latin-1.") from None
-            try:
+        try:
+            with open_bytes(self._path) as file:
+                lines = io.TextIOWrapper(file, self._encoding, newline="")
                 if first := lines.readline().removeprefix("\ufeff"):
                     yield first
                 yield from lines
-            except UnicodeError as error:
-                raise InputError(
-                    f"Cannot read {self.path} as {self.encoding} ({error}). Name its encoding: --set encoding=NAME."
-                ) from None
+        except LookupError:
+            raise InputError(f"There is no encoding '{self._encoding}'. Use a name such as latin-1.") from None
+        except UnicodeError as error:
+            raise InputError(
+                f"Cannot read {self._path} as {self._encoding} ({error}). Name its encoding: --set encoding=NAME."
+            ) from None
 
 
-def open_text(path: Path, encoding: str | None, *, is_kept: bool = True) -> TextFile:
-    """Return a file's lines. Unless `encoding` is given, what is not Unicode is Windows-1252, as Excel saves it.
-
-    `is_kept` says that the caller holds every line, so that the limit on a file's size applies.
-    """
+def _encoding_of(path: Path) -> str:
     with open_bytes(path) as file:
-        unicode = json.detect_encoding(file.read(4))
+        encoding = json.detect_encoding(file.read(4))
     try:
-        # Nothing is kept: a fault in the last line must show before the first is used.
-        deque(codecs.iterdecode(_blocks(path, is_kept), "latin-1" if encoding else unicode), maxlen=0)
+        # The only accent may be in the last line.
+        deque(codecs.iterdecode(_blocks(path), encoding) if encoding == "utf-8" else (), maxlen=0)
     except UnicodeError:
-        if unicode == "utf-8":
-            log.warning("%s is not UTF-8 and is read as Windows-1252. For another, use --set encoding=NAME.", path)
-            return open_text(path, "windows-1252", is_kept=is_kept)
-    return TextFile(path, encoding or unicode)
+        log.warning("%s is not UTF-8 and is read as Windows-1252. For another, use --set encoding=NAME.", path)
+        return "windows-1252"
+    return encoding

@@ -1,7 +1,7 @@
 """Rows of cells, before anything is known of what the columns mean."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeVar
@@ -66,6 +66,11 @@ def is_blank(cell: object) -> bool:
 def plain_name(name: str) -> str:
     """Return a column's name or a label without the differences that nobody means: case, spacing and width."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def count_familiar(cells: Iterable[object], likely_names: Collection[str]) -> int:
+    """Return how many of the cells have one of the `likely_names` of a column."""
+    return sum(isinstance(cell, str) and plain_name(cell) in likely_names for cell in cells)
 
 
 def plain_label(label: str) -> str:

@@ -10,7 +10,7 @@ from advbench.data.columns import likely_names, text_columns_for
 from advbench.data.delimited import line_parts
 from advbench.data.formats import read_parts, stem_and_format
 from advbench.data.labelled import texts_of
-from advbench.data.opening import open_text
+from advbench.data.opening import TextFile
 
 
 def stream_texts(path: Path, model_columns: Sequence[str], settings: DataSettings) -> Iterator[Texts]:
@@ -18,9 +18,9 @@ def stream_texts(path: Path, model_columns: Sequence[str], settings: DataSetting
     if str(path) == "-":
         parts = line_parts(sys.stdin, "standard input")
     elif stem_and_format(path)[1] == ".txt":
-        parts = line_parts(open_text(path, settings.encoding, is_kept=False), str(path))
+        parts = line_parts(TextFile(path, settings.encoding), str(path))
     else:
-        parts = read_parts(path, {*likely_names(settings), *model_columns}, settings.encoding, is_kept=False)
+        parts = read_parts(path, {*likely_names(settings), *model_columns}, settings.encoding)
     columns: Sequence[str] = ()
     for table in parts:
         if table.row_numbers and not columns:

@@ -6,16 +6,12 @@ from typing import Self
 from advbench.core.contracts import BaseDefense, Predictor, StandaloneDefense, Statistics
 from advbench.core.errors import InputError
 from advbench.core.profile import Calibration
+from advbench.core.registry import CONTROL, DEFENSES
 from advbench.core.types import Texts
 from advbench.evaluation.watched import WatchedPredictor
 from advbench.models.model import Model
 from advbench.training.defense import Defense, Front, behind
 from advbench_runtime.decision import Decision
-
-
-class _Bare(Defense):
-    def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
-        return victim
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class VictimSpec:
 
     def bare(self) -> Self:
         """Return its model with no defense at inference."""
-        return replace(self.under_key("bare"), defense=_Bare(), fronts=())
+        return replace(self.under_key("bare"), defense=DEFENSES.load(CONTROL)(), fronts=())
 
     def load(self) -> Predictor:
         from advbench.models.devices import running_on

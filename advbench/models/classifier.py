@@ -124,7 +124,7 @@ class Classifier(nn.Module):
                 self.model.train()
 
     def pad(self, inputs: Sequence[Tokens]) -> Padded:
-        return Padded.of([Tokens.unpack(tokens.pack()) for tokens in inputs], self.tokenizer.pad_id, self.device)
+        return Padded.of([tokens.as_array() for tokens in inputs], self.tokenizer.pad_id, self.device)
 
     def in_batches(
         self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advbench.core.errors import InputError
+from advbench.core.files import scratch_folder
+from advbench.core.imports import is_a
 from advbench.models.lengths import length_in_use
 from advbench.models.source import IN_MEMORY, ModelSource, folder_source
 
@@ -17,20 +18,19 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _STOCK_PACKAGES = ("torch", "transformers", "peft")
+_NETWORKS = ("transformers.PreTrainedModel", "peft.PeftModel")
 _PIPELINE_STEPS = {"preprocess", "forward", "_forward", "postprocess", "run_single"}
 
 
 def is_transformers_object(obj: object) -> bool:
     """Whether it is a pipeline, or a pair of a model and a tokenizer. Imports nothing."""
     if isinstance(obj, tuple | list):
-        return (
-            len(obj) == 2 and _is_a(obj[0], "PreTrainedModel", "PeftModel") and _is_a(obj[1], "PreTrainedTokenizerBase")
-        )
-    return _is_a(obj, "Pipeline")
+        return len(obj) == 2 and is_a(obj[0], *_NETWORKS) and is_a(obj[1], "transformers.PreTrainedTokenizerBase")
+    return is_a(obj, "transformers.Pipeline")
 
 
-def source_of(obj: Any, scratch: Path) -> ModelSource | None:
-    """A copy, saved in a new folder under `scratch`. None if the copy might not answer as the object does.
+def source_of(obj: Any) -> ModelSource | None:
+    """Return a saved copy of `obj`, or None if the copy might not answer as the object does.
 
     The object is only read. Everything is run on a twin of it: on the CPU, in float32 and without dropout.
     """
@@ -44,19 +44,14 @@ def source_of(obj: Any, scratch: Path) -> ModelSource | None:
 
     from advbench.models.loading import quiet_transformers
 
-    scratch.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="model-", dir=scratch))
+    folder = scratch_folder()
     with torch.random.fork_rng([]), torch.no_grad(), quiet_transformers():
         source = _saved(_twin(model), copy.deepcopy(tokenizer), pipeline, folder)
     if source is None:
         shutil.rmtree(folder)
         return None
-    stock = model.get_base_model() if _is_a(model, "PeftModel") else model
+    stock = model.get_base_model() if is_a(model, "peft.PeftModel") else model
     return replace(source, name=(Path(stock.name_or_path).name or type(stock).__name__) + IN_MEMORY)
-
-
-def _is_a(obj: object, *names: str) -> bool:
-    return any(kind.__name__ in names and _is_stock_class(kind) for kind in type(obj).__mro__)
 
 
 def _is_stock_class(kind: type) -> bool:
@@ -67,7 +62,7 @@ def _is_stock(model: Any, tokenizer: Any) -> bool:
     """Code of the user's may act on other texts than the probes, and files hold none of it."""
     from advbench.models.probes import is_hooked
 
-    if not (_is_a(model, "PreTrainedModel", "PeftModel") and _is_stock_class(type(tokenizer))):
+    if not (is_a(model, *_NETWORKS) and _is_stock_class(type(tokenizer))):
         return False
     # transformers saves only the adapter of a model that it has put one into itself.
     if getattr(model, "is_quantized", False) or getattr(model, "_hf_peft_config_loaded", False):
@@ -94,7 +89,7 @@ def _saved(model: Any, tokenizer: Any, pipeline: Any, folder: Path) -> ModelSour
     from advbench.models.loading import load_model, load_tokenizer
     from advbench.models.probes import agree
 
-    is_adapted = _is_a(model, "PeftModel")
+    is_adapted = is_a(model, "peft.PeftModel")
     kind = type(model.get_base_model() if is_adapted else model).__name__
     # Of any other model only the weights are used, to start a training from.
     is_classifier = kind.endswith("ForSequenceClassification")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from advbench.core.types import Texts
-from advbench.models.tokens import TokenArray, Tokenizer, Tokens
+from advbench.models.tokens import TokenArray, Tokenizer
 
 PROBES: list[Texts] = [
     ("a",),
@@ -29,7 +29,7 @@ TYPICAL: list[Texts] = [
 
 
 def probe_inputs(tokenizer: Tokenizer, texts: Sequence[Texts] = tuple(PROBES)) -> list[TokenArray]:
-    return [Tokens.unpack(text.tokens.pack()) for text in tokenizer.encode(texts)]
+    return [text.tokens.as_array() for text in tokenizer.encode(texts)]
 
 
 def agree(found: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:

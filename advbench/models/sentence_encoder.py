@@ -14,7 +14,7 @@ from advbench.models.encoders import Encode, hidden_states_of, rough_copy
 from advbench.models.loading import load_model, load_tokenizer
 from advbench.models.probes import PROBES
 from advbench.models.source import ModelSource, find_model
-from advbench.models.tokens import TokenArray, Tokenizer, Tokens
+from advbench.models.tokens import TokenArray, Tokenizer
 
 Vector = NDArray[np.floating[Any]]
 
@@ -53,6 +53,6 @@ def _mean_pooled(hidden_states: Encode, tokenizer: Tokenizer, device: torch.devi
 
     def encode(texts: list[str]) -> list[Vector]:
         encoded = tokenizer.encode([(text,) for text in texts])
-        return batcher.map(mean_pool, [Tokens.unpack(text.tokens.pack()) for text in encoded])
+        return batcher.map(mean_pool, [text.tokens.as_array() for text in encoded])
 
     return Batched(encode, _CACHED_TEXTS)

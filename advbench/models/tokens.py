@@ -35,6 +35,10 @@ class Tokens:
         """A compact, hashable form: three rows of int32."""
         return array("i", self.ids + self.type_ids + self.positions).tobytes()
 
+    def as_array(self) -> TokenArray:
+        """Return the three rows as one array."""
+        return self.unpack(self.pack())
+
     @staticmethod
     def unpack(packed: bytes) -> TokenArray:
         return np.frombuffer(packed, dtype=np.int32).reshape(3, -1)

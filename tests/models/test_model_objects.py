@@ -43,7 +43,7 @@ def test_the_copy_answers_as_the_object_and_leaves_it_as_it_was(tiny, family, gi
     model, tokenizer = obj if isinstance(obj, tuple) else (obj.model, obj.tokenizer)
     tokenizer("a film", truncation=True, max_length=3)
     before = state_of(model.train(), tokenizer)
-    source = source_of(obj, Path("scratch"))
+    source = source_of(obj)
     assert state_of(model, tokenizer) == before
     assert torch.allclose(
         logits_of(Classifier.load(source, 12)), one_by_one(model.float().eval(), tokenizer), atol=1e-4
@@ -52,17 +52,17 @@ def test_the_copy_answers_as_the_object_and_leaves_it_as_it_was(tiny, family, gi
 
 def test_the_revision_follows_the_weights_and_nothing_else(tiny):
     model, tokenizer = build("bert", tiny)
-    first = source_of((model, tokenizer), Path("here"))
+    first = source_of((model, tokenizer))
     tokenizer(["a", "a film"], padding=True, truncation=True, max_length=8)
-    assert source_of(pipeline_of(model, tokenizer), Path("there")).revision == first.revision
+    assert source_of(pipeline_of(model, tokenizer)).revision == first.revision
     model.classifier.bias.data += 1
-    assert source_of((model, tokenizer), Path("here")).revision != first.revision
+    assert source_of((model, tokenizer)).revision != first.revision
     assert first.name == "BertForSequenceClassification (in memory)"
 
 
 def test_an_encoder_without_a_head_can_be_fine_tuned(tiny):
     pair = transformers.AutoModel.from_pretrained(tiny.folder), transformers.AutoTokenizer.from_pretrained(tiny.folder)
-    source = source_of(pair, Path("scratch"))
+    source = source_of(pair)
     table = Classifier.load(source, 12, ("n", "p")).model.get_input_embeddings().weight
     assert source.name == "bert (in memory)" and torch.equal(table, pair[0].get_input_embeddings().weight)
 
@@ -104,15 +104,17 @@ def with_own_postprocessing(model, tokenizer):
         lambda *pair: pipeline_of(*pair, add_special_tokens=False),
     ],
 )
-def test_there_is_no_copy_of_what_files_cannot_hold(tiny, given):
+def test_there_is_no_copy_of_what_files_cannot_hold(tiny, given, monkeypatch):
+    Path("scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(Path("scratch").absolute()))
     obj = given(*build("bert", tiny))
-    assert is_transformers_object(obj) and source_of(obj, Path("scratch")) is None
-    assert not list(Path().glob("scratch/*"))
+    assert is_transformers_object(obj) and source_of(obj) is None
+    assert not list(Path().glob("scratch/advbench-*"))
 
 
 def test_a_pipelines_copy_cuts_texts_where_the_pipeline_does(tiny):
     pipeline = pipeline_of(*build("bert", tiny), truncation=True, max_length=64)
-    assert load_tokenizer(source_of(pipeline, Path("scratch")), 8).pretrained.model_max_length == 64
+    assert load_tokenizer(source_of(pipeline), 8).pretrained.model_max_length == 64
 
 
 def test_other_things_are_not_taken_for_transformers_objects(tiny):

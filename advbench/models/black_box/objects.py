@@ -1,10 +1,10 @@
 """Asking a Python object for scores, and leaving it as it was."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from advbench.core.errors import InputError
+from advbench.core.imports import is_a
 from advbench.core.types import Texts
 from advbench.models.black_box.model import Scorer
 from advbench.models.black_box.reading import Declared
@@ -16,7 +16,7 @@ def as_inputs(texts: Sequence[Texts]) -> list[str | Texts]:
 
 
 def check_is_model(model: Any, name: str) -> None:
-    if _is_a(model, "transformers.modeling_utils", "PreTrainedModel"):
+    if is_a(model, "transformers.PreTrainedModel"):
         raise InputError(f"{name} needs its tokenizer. Give the pair (model, tokenizer).")
     if isinstance(model, type) or not (callable(model) or _is_estimator(model) or _is_pair(model)):
         raise InputError(
@@ -26,17 +26,17 @@ def check_is_model(model: Any, name: str) -> None:
 
 
 def name_of(model: Any) -> str:
-    if _is_pair(model) or _is_pipeline(model):
+    if _is_pair(model) or is_a(model, "transformers.Pipeline"):
         network = model[0] if _is_pair(model) else model.model
         return str(getattr(network, "name_or_path", "") or type(network).__name__)
-    if _is_a(model, "sklearn.pipeline", "Pipeline"):
+    if is_a(model, "sklearn.Pipeline"):
         return "+".join(type(step).__name__ for _, step in model.steps if not isinstance(step, str | None))
     return str(getattr(model, "__name__", type(model).__name__)).strip("<>")
 
 
 def open_object(model: Any, name: str, probes: Sequence[Texts]) -> Scorer:
     check_is_model(model, name)
-    if _is_pair(model) or _is_pipeline(model):
+    if _is_pair(model) or is_a(model, "transformers.Pipeline"):
         from advbench.models.black_box.networks import open_pair, open_pipeline
 
         return open_pair(*model) if _is_pair(model) else open_pipeline(model, name)
@@ -45,7 +45,7 @@ def open_object(model: Any, name: str, probes: Sequence[Texts]) -> Scorer:
 
         return open_estimator(model, name, probes)
     declared = Declared()
-    if _is_a(model, "textattack.models.wrappers", "HuggingFaceModelWrapper"):
+    if is_a(model, "textattack.HuggingFaceModelWrapper"):
         from advbench.models.black_box.networks import declared_by
 
         declared = declared_by(model.model.config)
@@ -58,19 +58,10 @@ def open_object(model: Any, name: str, probes: Sequence[Texts]) -> Scorer:
     return Scorer(lambda texts: model(as_inputs(texts)), declared)
 
 
-def _is_a(model: Any, module: str, class_name: str) -> bool:
-    """An instance cannot exist before its library is imported, so nothing need be imported to tell."""
-    return module in sys.modules and isinstance(model, getattr(sys.modules[module], class_name))
-
-
-def _is_pipeline(model: Any) -> bool:
-    return _is_a(model, "transformers.pipelines.base", "Pipeline")
-
-
 def _is_pair(model: Any) -> bool:
     if not isinstance(model, tuple | list) or len(model) != 2:
         return False
-    return callable(model[0]) and _is_a(model[1], "transformers.tokenization_utils_base", "PreTrainedTokenizerBase")
+    return callable(model[0]) and is_a(model[1], "transformers.PreTrainedTokenizerBase")
 
 
 def _is_estimator(model: Any) -> bool:

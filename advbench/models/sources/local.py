@@ -13,7 +13,7 @@ from advbench.core.types import Texts
 from advbench.models.black_box.model import BlackBox, Scorer
 from advbench.models.black_box.objects import check_is_model, name_of, open_object
 from advbench.models.model import Access, Model
-from advbench.models.textattack.importing import import_textattack
+from advbench.models.textattack_access import import_textattack
 
 IF_TRUSTED = "If you trust it, add --set allow_pickle=true."
 _ESTIMATOR_SUFFIXES = (".skops", ".joblib", ".pkl", ".pickle")

@@ -4,9 +4,7 @@ MLflow runs whatever code a model names, so it opens none without `allow_pickle`
 by loaders that refuse code: a scikit-learn model in skops' format, and a model folder of advbench's.
 """
 
-import atexit
 import shutil
-import tempfile
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -14,11 +12,12 @@ from pathlib import Path
 import yaml
 
 from advbench.core.errors import InputError, describe
+from advbench.core.files import scratch_folder
 from advbench.core.identity import digest, file_digest
 from advbench.core.types import Texts
 from advbench.models.black_box.model import BlackBox, Scorer
 from advbench.models.black_box.objects import as_inputs, open_object
-from advbench.models.mlflow_access import import_mlflow, tracking_uri
+from advbench.models.mlflow_access import import_mlflow, tracking_uri, using_store
 from advbench.models.model import Access, Model
 from advbench.models.sources.local import IF_TRUSTED, EstimatorFile
 
@@ -55,24 +54,15 @@ def _holds_a_model(name: str) -> bool:
 
 def _download(uri: str) -> Path:
     mlflow = import_mlflow()
-    previous = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    store = previous or tracking_uri()
+    store = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else tracking_uri()
     # MLflow would make an empty store, and then find nothing in it.
     if store.startswith("sqlite:///") and not Path(store.removeprefix("sqlite:///")).exists():
         raise InputError(f"There is no MLflow store at {store}. Set MLFLOW_TRACKING_URI to the one that has '{uri}'.")
-    mlflow.set_tracking_uri(store)
     try:
-        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(_scratch_folder())))
+        with using_store(store):
+            return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch_folder())))
     except Exception as error:
         raise InputError(f"Cannot get '{uri}' ({describe(error)}). Check it and MLFLOW_TRACKING_URI.") from error
-    finally:
-        mlflow.set_tracking_uri(previous)
-
-
-def _scratch_folder() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="advbench-mlflow-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 class LoggedModel(BlackBox):
@@ -102,14 +92,13 @@ class LoggedModel(BlackBox):
         schema = model.metadata.get_input_schema()
         if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
             return Scorer(lambda texts: model.predict(as_inputs(texts)))
-        import pandas as pd
-
-        return Scorer(lambda texts: model.predict(pd.DataFrame(list(texts), columns=schema.required_input_names())))
+        names = schema.required_input_names()
+        return Scorer(lambda texts: model.predict([dict(zip(names, row, strict=True)) for row in texts]))
 
     def _folder(self) -> Path:
         folder = self._files[MLMODEL].parent
         if any(path != folder / relative for relative, path in self._files.items()):
-            folder = _scratch_folder()
+            folder = scratch_folder()
             for relative, path in self._files.items():
                 (folder / relative).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, folder / relative)

@@ -1,18 +1,14 @@
 """A transformers model: a hub name, a folder, a pipeline, or a model with its tokenizer."""
 
-import atexit
 import re
-import shutil
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from advbench.core.contracts import Predictor
 from advbench.core.types import Texts
 from advbench.models import heads
 from advbench.models.lengths import length_in_use
 from advbench.models.model import Access, Model
-from advbench.models.objects import is_transformers_object, source_of
+from advbench.models.objects import source_of
 from advbench.models.predictor import ClassifierPredictor
 from advbench.models.source import ModelSource, find_model
 
@@ -66,11 +62,7 @@ class TransformersObject(Transformer):
 
     @classmethod
     def find(cls, thing: object, access: Access) -> Model | None:
-        if not is_transformers_object(thing):
-            return None
-        scratch = Path(tempfile.mkdtemp(prefix="advbench-model-"))
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        if (copy := source_of(thing, scratch)) is None:
+        if (copy := source_of(thing)) is None:
             return None
         model = cls(copy)
         model.is_pipeline = not isinstance(thing, tuple | list)

@@ -1,11 +1,27 @@
-"""Putting off the imports that another library makes."""
+"""Doing without a slow import until it is needed."""
 
-import importlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+
+def is_a(obj: object, *classes: str) -> bool:
+    """Return whether `obj` is an instance of one of the `classes`, such as "pandas.DataFrame". Nothing is imported."""
+    return any(f"{kind.__module__.partition('.')[0]}.{kind.__name__}" in classes for kind in type(obj).__mro__)
+
+
+def on_demand(module: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """Return a `__getattr__` for `module`, which imports each name of `homes` from its module at its first use."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(homes[name]), name)
+
+    return find
 
 
 class _Deferred(ModuleType):
@@ -15,7 +31,7 @@ class _Deferred(ModuleType):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), name)
+        return getattr(import_module(self.__name__), name)
 
 
 @contextmanager

@@ -1,20 +1,18 @@
 """Importing TextAttack without its downloads and its changes to the process."""
 
-import atexit
 import importlib
-import logging.config
+import logging
 import os
-import shutil
 import sys
-import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
-from advbench.models.textattack.deferring import deferring
+from advbench.core.environment import changed_environment
+from advbench.core.files import scratch_folder
+from advbench.core.imports import deferring
 from advbench_runtime.stopwords import STOPWORDS
 
 # TextAttack imports these at once, though each serves one part that few recipes have. bert_score brings matplotlib,
@@ -35,8 +33,7 @@ def _import_quietly() -> None:
     import nltk
 
     # Private and new each time: NLTK refuses data that other accounts can write, and homes may be read-only.
-    scratch = Path(tempfile.mkdtemp(prefix="advbench-"))
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    scratch = scratch_folder()
     (scratch / "post_install_check_3").touch()
     for folder in (scratch / "corpora", scratch / "corpora" / "stopwords"):
         folder.mkdir(mode=0o700)
@@ -49,24 +46,15 @@ def _import_quietly() -> None:
     for name in ("huggingface_hub.constants", "transformers.utils.hub", "datasets.config"):
         importlib.import_module(name)
     real_cache = os.environ.get("TA_CACHE_DIR", str(Path("~/.cache/textattack").expanduser()))
-    with _keeping_environment_and_loggers(), warnings.catch_warnings(action="ignore"), deferring(_SELDOM_USED):
-        os.environ["TA_CACHE_DIR"] = str(scratch)
+    with (
+        changed_environment({"TA_CACHE_DIR": str(scratch)}),
+        # TextAttack calls it, and it closes every handler. That cannot be undone, so it must not happen.
+        patch("logging.config.dictConfig", lambda config: None),
+        warnings.catch_warnings(action="ignore"),
+        deferring(_SELDOM_USED),
+    ):
         importlib.import_module("textattack")
     vars(sys.modules["textattack.shared.utils.install"])["TEXTATTACK_CACHE_DIR"] = real_cache
-
-
-@contextmanager
-def _keeping_environment_and_loggers() -> Iterator[None]:
-    """TextAttack calls `dictConfig`, which closes every handler. That cannot be undone, so it must not happen."""
-    environment, configure = dict(os.environ), logging.config.dictConfig
-    logging.config.dictConfig = lambda config: None
-    try:
-        yield
-    finally:
-        logging.config.dictConfig = configure
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)
 
 
 def _is_not_about_model_class(record: logging.LogRecord) -> bool:

@@ -1,1 +1,0 @@
-"""What it takes to import TextAttack offline, which both attacks and users' model files need."""
