@@ -18,6 +18,7 @@ from pydantic_core import to_jsonable_python
 from advbench.core.contracts import Plugin
 from advbench.core.errors import InputError
 from advbench.core.identity import digest, file_digest
+from advbench.core.migrations import STORED_CLASS_NAMES
 from advbench.core.settings import TrainSettings
 from advbench.core.types import Replay
 from advbench_runtime.decision import Decision
@@ -124,8 +125,9 @@ def code_revision(value: Any) -> str:
 
 def _code_version(cls: Any) -> dict[str, Any]:
     """An outside plugin's source is part of its version: its author edits it without raising a number."""
-    version = {"class": cls.__name__, "version": cls.version}
-    return version if is_built_in(cls) else version | {"source": code_revision(cls)}
+    if is_built_in(cls):
+        return {"class": STORED_CLASS_NAMES.get(cls.__name__, cls.__name__), "version": cls.version}
+    return {"class": cls.__name__, "version": cls.version, "source": code_revision(cls)}
 
 
 def _source_file(value: Any) -> Path | None:

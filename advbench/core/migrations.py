@@ -29,6 +29,17 @@ MODEL_FOLDER = Format(2)
 SEARCH_FOLDER = Format(1)
 CONFIG = Format(1)
 
+STORED_CLASS_NAMES = {
+    "AdversarialAugmentation": "OwnAttacks",
+    "ContextualizedAscent": "Contextual",
+    "InformationBottleneck": "Informed",
+    "NoiseConsistency": "Steady",
+    "RewriterTraining": "Correcting",
+    "TaskDrivenChild": "InformedChild",
+    "TaskFreeChild": "RandomChild",
+}
+"""Built-in objectives whose trained models are stored under a digest of another name."""
+
 
 def migrate_row(values: Values) -> Values:
     """Return the content of a row.json, with what formats 2 and 3 added."""

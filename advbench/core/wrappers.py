@@ -72,8 +72,3 @@ class _Judged(Wrapper):
 
     def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
         return self._label in self._decision.harmful and self.victim.blocks_wherever(tokens, rng)
-
-    @property
-    def classifier(self) -> Any:
-        """Attacks that follow gradients read it from a `ClassifierPredictor`."""
-        return self.differentiable()

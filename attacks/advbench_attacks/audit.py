@@ -9,7 +9,7 @@ from pydantic import Field
 from advbench.plugin import NEGATIONS, STOPWORDS, Example, Limits, Stage, Suite
 from advbench_attacks.published import BertAttack, DeepWordBug, TextBugger, TextFooler
 from advbench_attacks.recipe import Recipe
-from advbench_attacks.resource_recipe import SynonymRecipe
+from advbench_attacks.resource_recipe import ResourceRecipe, SynonymRecipe
 
 if TYPE_CHECKING:
     from textattack import Attack
@@ -31,7 +31,7 @@ class Audit(Suite):
     )
 
 
-class _Adaptive(SynonymRecipe):
+class _Adaptive(ResourceRecipe):
     common_limits: bool = True
     """Change at most 30% of the words, each within TextFooler's similarity limit."""
 
@@ -42,20 +42,16 @@ class TextFoolerMargin(_Adaptive, TextFooler):
     score = "margin"
 
 
-class BertAttackMargin(BertAttack):
+class BertAttackMargin(_Adaptive, BertAttack):
     """BERT-Attack on the logit margin."""
 
     score = "margin"
-    common_limits: bool = True
-    """Change at most 30% of the words, each within TextFooler's similarity limit."""
 
 
-class DeepWordBugMargin(DeepWordBug):
+class DeepWordBugMargin(_Adaptive, DeepWordBug):
     """DeepWordBug on the logit margin."""
 
     score = "margin"
-    common_limits: bool = True
-    """Change at most 30% of the words, each within TextFooler's similarity limit."""
 
 
 class TextBuggerMargin(_Adaptive, TextBugger):
@@ -75,7 +71,7 @@ def misspellings(word: str) -> list[str]:
     return [typo for typo in typos if typo != word and word.isalpha()]
 
 
-class Expectation(_Adaptive):
+class Expectation(_Adaptive, SynonymRecipe):
     """Averages a randomized victim's logits over several draws, and swaps words for neighbours or typos."""
 
     version = 2
@@ -98,7 +94,7 @@ class Expectation(_Adaptive):
         return self.greedy(victim, swap, [], ranking="unk")
 
 
-class LabelsOnly(_Adaptive):
+class LabelsOnly(_Adaptive, SynonymRecipe):
     """Sees only the predicted label: changes many words until it flips, then takes changes back."""
 
     version = 2
@@ -117,7 +113,7 @@ class LabelsOnly(_Adaptive):
         )
 
 
-class Decoy(_Adaptive):
+class Decoy(_Adaptive, SynonymRecipe):
     """Against detect-and-mask defenses: frequent substitutes, and rare decoys that use up the masks."""
 
     version = 2

@@ -26,7 +26,7 @@ from advbench.plugin import (
     Tokens,
     find_model,
 )
-from advbench_defenses.detectors import Classify, Detector
+from advbench_defenses.detectors import Detector
 from advbench_defenses.detectors.ensemble import Ensemble, by_rank
 from advbench_defenses.detectors.frequency import Rarity, count_units
 from advbench_defenses.detectors.probing import MLMD, WDR, QuickMLMD, Scoring
@@ -35,6 +35,7 @@ from advbench_defenses.detectors.thresholds import threshold_for, word_scores
 from advbench_defenses.masked_predictors import MaskedClassifier, MaskedText
 from advbench_defenses.masking import UnitKind
 from advbench_defenses.strategies import Masker, Masking, Strategy
+from advbench_runtime.defense import Model
 
 if TYPE_CHECKING:
     from advbench.plugin import Classifier, MaskedLM
@@ -182,7 +183,7 @@ class DDM(Defense):
         strategy, b_m = self.inference_masking, self.inference_b_m or self.b_m
         return self.masking_class(strategy, b_m, self.unit, self.masker, detector, filler, self.score_share, threshold)
 
-    def _detector(self, classify: Classify, counts: dict[str, int], unknown: str, filler: MaskedLM | None) -> Detector:
+    def _detector(self, classify: Model, counts: dict[str, int], unknown: str, filler: MaskedLM | None) -> Detector:
         rarity = Rarity(counts)
         if self.detector == "fgws":
             return rarity

@@ -1,6 +1,6 @@
 """The two variants with which the DDM paper lessens its reliance on one detector. Both use DDM's trained model."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -19,13 +19,10 @@ class ProbabilisticDDM(DDM):
     """DDM where a suspected word is masked (60%), gets a mask before it (30%) or stays (10%)."""
 
     masking_class = _ByChance
+    randomized: ClassVar[bool] = True
 
     inference_masking: Literal["RO-S"] = "RO-S"
     """Fixed: the rule applies to the most suspicious words."""
-
-    @property
-    def randomized(self) -> bool:
-        return True
 
 
 class EnsembleDDM(DDM):

@@ -115,9 +115,7 @@ class GenerativeTraining(Objective):
     generator: str | None = None
     allow_pickle: bool = False
 
-    @property
-    def passes_per_step(self) -> float:
-        return 3.3
+    passes_per_step = 3.3
 
     def heads(self, classifier: Classifier) -> dict[str, nn.Module]:
         width = classifier.model.config.hidden_size

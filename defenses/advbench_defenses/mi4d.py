@@ -31,17 +31,11 @@ class MI4D(Defense):
     """Mask insertion for defense: masks go into random gaps, in training and at inference."""
 
     search_space: ClassVar[Space] = {"mask_rate": Range(0.1, 0.5)}
+    needs: ClassVar[frozenset[Need]] = frozenset({Need.MASK_TOKEN})
+    randomized: ClassVar[bool] = True
 
     mask_rate: float = Field(default=0.3, gt=0, le=1)
     """Masks inserted for each word piece of the text."""
-
-    @property
-    def needs(self) -> frozenset[Need]:
-        return frozenset({Need.MASK_TOKEN})
-
-    @property
-    def randomized(self) -> bool:
-        return True
 
     def objective(self) -> Objective:
         return ScatterMasks(self.mask_rate)

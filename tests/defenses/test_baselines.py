@@ -240,3 +240,9 @@ def test_adversarial_training_never_keeps_its_clean_epoch(small):
         **changed(arguments, epochs=2, learning_rate=1e-12), defense="adversarial-training", out="m"
     )
     assert '"best_epoch": 2' in (folder / "training.json").read_text()
+
+
+@pytest.mark.parametrize("name", ["ranmask", "purification"])
+def test_a_defense_that_votes_over_copies_hides_no_gradients(tiny, classifier, name):
+    defense = DEFENSES.load(name)(**({"filler": str(tiny.folder)} if name == "purification" else {}))
+    assert defense.predictor(classifier, {}).differentiable() is classifier

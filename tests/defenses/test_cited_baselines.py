@@ -315,7 +315,7 @@ def test_atinter_trains_on_what_broke_the_classifier_by_t5s_own_loss(batch):
 
 
 def test_atinters_classifier_is_the_plain_one_and_reads_what_the_rewriter_learnt(tiny):
-    class Taught(atinter.Correcting):
+    class Taught(atinter.RewriterTraining):
         def attacked(self, classifier, examples, step):
             return {example.id: replace(example, texts=("song " + example.texts[0],)) for example in examples}
 

@@ -7,7 +7,7 @@ import pytest
 import advbench
 from advbench_defenses.llm import prompts
 from advbench_defenses.llm.defense import LLM, MaskingLLM
-from advbench_defenses.llm.endpoint import Endpoint, EndpointSettings
+from advbench_defenses.llm.endpoint import Endpoint
 from mock_service import HANG, Status, serving
 from support import cell_of, changed, sentiment
 
@@ -33,7 +33,9 @@ def server(monkeypatch):
 
 
 def ask(server, *questions, per_minute=1e6, timeout=30, retries=3):
-    endpoint = Endpoint(EndpointSettings(server.url, "m", "OPENAI_API_KEY", timeout, retries, per_minute))
+    endpoint = Endpoint(
+        server.url, "m", "OPENAI_API_KEY", timeout=timeout, retries=retries, requests_per_minute=per_minute
+    )
     return endpoint.replies([(("user", question),) for question in questions], [5] * len(questions))
 
 

@@ -22,7 +22,9 @@ class GradientSearch(CombiningSearch):
 
     def explore(self, moves: list[Move]) -> None:
         victim = self.goal_function.model
-        classifier: Classifier = victim.model.differentiable() or victim.model.classifier
+        classifier: Classifier | None = victim.model.differentiable()
+        if classifier is None:
+            raise ValueError("SemAttack follows gradients, and the predictor's differentiable() gives none")
         encoded = classifier.tokenizer.encode([self.original.texts])[0]
         batch = classifier.pad([encoded.tokens])
         positions = {

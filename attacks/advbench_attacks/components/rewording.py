@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from advbench.plugin import Texts
+from advbench.plugin import Texts, splice
 
 _UNBROKEN = re.compile(r"\S+")
 
@@ -31,12 +31,7 @@ class Rewording:
     """By the index of the old word. One may be several words, or none."""
 
     def texts(self) -> Texts:
-        parts: list[list[str]] = [[] for _ in self.old_texts]
-        ends = [0] * len(parts)
-        for _, (field, start, end, _), new in self._cuts():
-            parts[field] += self.old_texts[field][ends[field] : start], new
-            ends[field] = end
-        return tuple("".join([*own, text[end:]]) for own, text, end in zip(parts, self.old_texts, ends, strict=True))
+        return splice(self.old_texts, [(*place[:3], new) for _, place, new in self._cuts()])
 
     def words(self) -> list[str]:
         words: list[str] = []

@@ -42,13 +42,13 @@ class AdversarialTraining(Defense):
     def check(self, classifier: Classifier) -> None:
         self.objective().prepare(classifier, [])
 
-    def objective(self) -> "OwnAttacks":
+    def objective(self) -> "AdversarialAugmentation":
         version = load_attack(self.training_attack).version
-        return OwnAttacks(self.training_attack, version, self.attacked_share, self.training_queries)
+        return AdversarialAugmentation(self.training_attack, version, self.attacked_share, self.training_queries)
 
 
 @dataclass(frozen=True)
-class OwnAttacks(Objective):
+class AdversarialAugmentation(Objective):
     attack: str
     attack_version: int
     share: float

@@ -54,6 +54,8 @@ class ATINTER(Defense):
     """Leaves the classifier as it is, and trains a T5 to turn attacked texts back into their originals."""
 
     search_space: ClassVar[Space] = {"rewriter_learning_rate": Range(2e-5, 1e-3, log=True)}
+    passes_per_query: ClassVar[float] = 30
+    inference_helpers: ClassVar[tuple[str, ...]] = ("rewriter",)
 
     rewriter: str = "google/flan-t5-small"
     """The pre-trained T5 that learns to rewrite."""
@@ -66,14 +68,6 @@ class ATINTER(Defense):
     attacked_examples: int | None = Field(default=None, ge=1)
     """Attack at most this many of the training examples."""
 
-    @property
-    def passes_per_query(self) -> float:
-        return 30
-
-    @property
-    def inference_helpers(self) -> tuple[str, ...]:
-        return ("rewriter",)
-
     def protocol(self) -> dict[str, Any]:
         return {
             "rewriter": find_model(self.rewriter).stamp,
@@ -85,7 +79,7 @@ class ATINTER(Defense):
         self.objective().prepare(classifier, [])
 
     def objective(self) -> Objective:
-        return Correcting(
+        return RewriterTraining(
             self.rewriter,
             self.rewriter_epochs,
             self.rewriter_learning_rate,
@@ -178,7 +172,7 @@ def partial_attacks(original: str, attacked: str, rng: np.random.Generator) -> l
 
 
 @dataclass(frozen=True)
-class Correcting(Objective):
+class RewriterTraining(Objective):
     rewriter: str
     epochs: int
     learning_rate: float

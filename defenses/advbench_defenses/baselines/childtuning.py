@@ -21,7 +21,7 @@ class ChildTuningF(Defense):
     """The share of the weights that get a gradient."""
 
     def objective(self) -> Objective:
-        return RandomChild(self.child_share)
+        return TaskFreeChild(self.child_share)
 
 
 class ChildTuningD(Defense):
@@ -36,16 +36,14 @@ class ChildTuningD(Defense):
         layer_weights(classifier)
 
     def objective(self) -> Objective:
-        return InformedChild(self.child_share)
+        return TaskDrivenChild(self.child_share)
 
 
 @dataclass(frozen=True)
-class RandomChild(Objective):
+class TaskFreeChild(Objective):
     share: float
 
-    @property
-    def passes_per_step(self) -> float:
-        return 1.2
+    passes_per_step = 1.2
 
     def adjust_gradients(self, classifier: Classifier, step: Step) -> None:
         step.clip()
@@ -84,7 +82,7 @@ class FisherInformation(Objective):
 
 
 @dataclass(frozen=True)
-class InformedChild(Objective):
+class TaskDrivenChild(Objective):
     share: float
 
     def training_phases(self) -> Sequence[Phase]:

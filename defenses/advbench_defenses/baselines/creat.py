@@ -27,18 +27,16 @@ class CreAT(Defense):
     """The longest that the perturbation may grow."""
 
     def objective(self) -> Objective:
-        return Contextual(self.tau, self.step_size, self.radius)
+        return ContextualizedAscent(self.tau, self.step_size, self.radius)
 
 
 @dataclass(frozen=True)
-class Contextual(Objective):
+class ContextualizedAscent(Objective):
     tau: float
     step_size: float
     radius: float | None
 
-    @property
-    def passes_per_step(self) -> float:
-        return 2.7
+    passes_per_step = 2.7
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
         embeddings = classifier.embed(batch)

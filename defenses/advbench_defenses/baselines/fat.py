@@ -32,10 +32,7 @@ class RememberedAscent(Objective):
     start_size: float
 
     min_epochs = 2
-
-    @property
-    def passes_per_step(self) -> float:
-        return 2
+    passes_per_step = 2
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
         embeddings = classifier.embed(batch)

@@ -32,11 +32,13 @@ class InfoBERT(FreeLB):
     """The weight of the lower bound on what the anchors share with the text's vector."""
 
     def objective(self) -> Objective:
-        return Informed(self.steps, self.step_size, self.start_size, self.radius, self.bottleneck, self.anchoring)
+        return InformationBottleneck(
+            self.steps, self.step_size, self.start_size, self.radius, self.bottleneck, self.anchoring
+        )
 
 
 @dataclass(frozen=True)
-class Informed(FreeAscent):
+class InformationBottleneck(FreeAscent):
     bottleneck: float
     anchoring: float
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -42,16 +43,11 @@ _WORDS_OF_LABELS = {
 class MVP(Defense):
     """Has no new head: the masked language model fills a class's word into four templates."""
 
+    needs: ClassVar[frozenset[Need]] = frozenset({Need.MASK_TOKEN, Need.MASKED_LM})
+    passes_per_query: ClassVar[float] = 5
+
     label_words: str | None = None
     """A word of one piece for each class, in order, with spaces between. By default, the classes' names."""
-
-    @property
-    def needs(self) -> frozenset[Need]:
-        return frozenset({Need.MASK_TOKEN, Need.MASKED_LM})
-
-    @property
-    def passes_per_query(self) -> float:
-        return 5
 
     def check(self, classifier: Classifier) -> None:
         self.objective().heads(classifier)
@@ -112,9 +108,7 @@ def _inserted(rows: TokenArray, start: int, added: list[int]) -> TokenArray:
 class Prompting(Objective):
     label_words: str | None
 
-    @property
-    def passes_per_step(self) -> float:
-        return 5
+    passes_per_step = 5
 
     def heads(self, classifier: Classifier) -> dict[str, nn.Module]:
         return {"verbalizer": Verbalizer(classifier, self.label_words)}

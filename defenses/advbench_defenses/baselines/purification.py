@@ -14,7 +14,6 @@ from advbench.plugin import (
     Defense,
     Logits,
     MaskedLM,
-    Objective,
     Place,
     Predictor,
     Range,
@@ -32,6 +31,8 @@ class Purification(Defense):
     """Masks and inserts words at random, lets a masked language model fill them, and averages over the copies."""
 
     search_space: ClassVar[Space] = {"replace_rate": Range(0.05, 0.4), "insert_rate": Range(0.0, 0.3)}
+    randomized: ClassVar[bool] = True
+    inference_helpers: ClassVar[tuple[str, ...]] = ("filler",)
 
     replace_rate: float = Field(default=0.15, gt=0, le=1)
     """The share of the words that a copy replaces, at least one."""
@@ -43,25 +44,14 @@ class Purification(Defense):
     """The masked language model that fills the masks."""
 
     @property
-    def randomized(self) -> bool:
-        return True
-
-    @property
     def passes_per_query(self) -> float:
         return 5 * self.copies
-
-    @property
-    def inference_helpers(self) -> tuple[str, ...]:
-        return ("filler",)
 
     def protocol(self) -> dict[str, Any]:
         return {"filler": find_model(self.filler).stamp}
 
     def check(self, classifier: Classifier) -> None:
         load_masked_lm(self.filler, str(classifier.device))
-
-    def objective(self) -> Objective:
-        return Objective()
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         return Purifying(ClassifierPredictor(classifier), load_masked_lm(self.filler, str(classifier.device)), self)
@@ -88,6 +78,9 @@ class Purifying(Predictor):
 
     def visible_lengths(self, texts: Texts) -> tuple[int, ...]:
         return self.base.visible_lengths(texts)
+
+    def differentiable(self) -> Any:
+        return self.base.differentiable()
 
     def with_gaps(self, texts: Texts, rng: np.random.Generator) -> tuple[Texts, list[Place]]:
         """The texts with a space for each inserted word, and the places to fill, which are empty for those."""

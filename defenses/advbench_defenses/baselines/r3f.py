@@ -22,17 +22,15 @@ class R3F(Defense):
     """The standard deviation of the noise."""
 
     def objective(self) -> Objective:
-        return Steady(self.lambda_kl, self.noise)
+        return NoiseConsistency(self.lambda_kl, self.noise)
 
 
 @dataclass(frozen=True)
-class Steady(Objective):
+class NoiseConsistency(Objective):
     lambda_kl: float
     noise: float
 
-    @property
-    def passes_per_step(self) -> float:
-        return 2
+    passes_per_step = 2
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
         embeddings = classifier.embed(batch)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -36,6 +36,8 @@ class RanMASK(Defense):
     """Votes over copies with random words masked, which certifies it against changes to a few words."""
 
     search_space: ClassVar[Space] = {"mask_rate": Range(0.1, 0.9)}
+    needs: ClassVar[frozenset[Need]] = frozenset({Need.MASK_TOKEN})
+    randomized: ClassVar[bool] = True
 
     mask_rate: float = Field(default=0.3, gt=0, lt=1)
     """The share of the words that a copy hides."""
@@ -45,14 +47,6 @@ class RanMASK(Defense):
     """Answer with the copies' votes, or with their mean logits, which has no certificate."""
     certificate_copies: int = Field(default=1000, ge=0)
     """Further copies that a certificate rests on. 0 gives none."""
-
-    @property
-    def needs(self) -> frozenset[Need]:
-        return frozenset({Need.MASK_TOKEN})
-
-    @property
-    def randomized(self) -> bool:
-        return True
 
     @property
     def passes_per_query(self) -> float:
@@ -124,6 +118,9 @@ class Voting(Predictor):
         lower_bound = float(betaincinv(votes, draws - votes + 1, _ALPHA)) if votes else 0.0
         words = sum(len(text.split()) for text in texts)
         return Certificate(label, certified_radius(lower_bound, words, kept_count(words, self.settings.mask_rate)))
+
+    def differentiable(self) -> Any:
+        return self.base.differentiable()
 
     def _of_copies(self, texts: Sequence[Texts], count: int, rng: np.random.Generator) -> Logits:
         copies = [masked_copy(text, self.settings.mask_rate, self.mask, rng) for text in texts for _ in range(count)]

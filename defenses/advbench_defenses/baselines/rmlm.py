@@ -53,6 +53,7 @@ class RMLM(Defense):
     """Corrupts a text at random, and classifies what a masked language model samples in its place."""
 
     search_space: ClassVar[Space] = {"corruption_rate": Range(0.05, 0.35)}
+    randomized: ClassVar[bool] = True
 
     corruption_rate: float = Field(default=0.25, gt=0, le=1)
     """The chance that a word piece is picked for corruption."""
@@ -66,10 +67,6 @@ class RMLM(Defense):
     @property
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.MASK_TOKEN, Need.UNKNOWN_TOKEN, *(() if self.filler else (Need.MASKED_LM,))})
-
-    @property
-    def randomized(self) -> bool:
-        return True
 
     @property
     def passes_per_query(self) -> float:
@@ -196,7 +193,7 @@ def _filler(classifier: Classifier) -> Filler:
 
 
 @dataclass(frozen=True)
-class Restoring(Objective):
+class MaskedLMTraining(Objective):
     """The masked language model alone learns to give back the picked pieces."""
 
     filler: str | None
@@ -238,7 +235,13 @@ class JointTraining(Objective):
 
     def training_phases(self) -> Sequence[Phase]:
         return (
-            Phase("filler", Restoring(self.filler), self.filler_epochs, self.filler_learning_rate, is_validated=False),
+            Phase(
+                "filler",
+                MaskedLMTraining(self.filler),
+                self.filler_epochs,
+                self.filler_learning_rate,
+                is_validated=False,
+            ),
             Phase("plain", Objective()),
             Phase("", self),
         )

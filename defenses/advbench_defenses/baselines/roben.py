@@ -39,15 +39,12 @@ class RobEn(Defense):
     """Reads all the words that typos could confuse as one word, so that most typos change nothing."""
 
     version = 2
+    needs: ClassVar[frozenset[Need]] = frozenset({Need.MASK_TOKEN})
 
     words: int = Field(default=100_000, ge=1)
     """How many of the commonest words are known. Any other string is read as a typo of one, or masked."""
     fidelity: float = Field(default=0.3, ge=0, le=1)
     """The weight of keeping words apart. The rest goes to keeping a word's typos in one cluster."""
-
-    @property
-    def needs(self) -> frozenset[Need]:
-        return frozenset({Need.MASK_TOKEN})
 
     def protocol(self) -> dict[str, Any]:
         return {"tables": {"symspellpy": version("symspellpy")}}

@@ -42,6 +42,8 @@ class RSMI(Defense):
     """Adds noise to hidden layers, masks the most salient tokens, and averages over draws."""
 
     search_space: ClassVar[Space] = {"sigma": Range(0.05, 0.5), "masks": (1, 2, 3, 4)}
+    needs: ClassVar[frozenset[Need]] = frozenset({Need.MASK_TOKEN})
+    randomized: ClassVar[bool] = True
 
     sigma: float = Field(default=0.2, gt=0)
     """The standard deviation of the noise after every third layer."""
@@ -49,14 +51,6 @@ class RSMI(Defense):
     """Salient tokens that are masked."""
     copies: int = Field(default=50, ge=1)
     """Further passes when the first five disagree."""
-
-    @property
-    def needs(self) -> frozenset[Need]:
-        return frozenset({Need.MASK_TOKEN})
-
-    @property
-    def randomized(self) -> bool:
-        return True
 
     @property
     def passes_per_query(self) -> float:
@@ -115,9 +109,7 @@ class MaskSalient(Objective):
     sigma: float
     masks: int
 
-    @property
-    def passes_per_step(self) -> float:
-        return 1.7
+    passes_per_step = 1.7
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
         salient, gradient = shortlists(classifier, batch, labels)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from advbench.plugin import Logits, Texts, Unit
+from advbench.plugin import Texts, Unit
 
 Detector = Callable[[Sequence[Texts], Sequence[Sequence[Unit]]], list[list[float]]]
-Classify = Callable[[Sequence[Texts]], Logits]
-"""The model without the defense."""

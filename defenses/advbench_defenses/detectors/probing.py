@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from advbench.plugin import Place, Texts, Unit, splice, word_spans
-from advbench_defenses.detectors import Classify
+from advbench_runtime.defense import Model
 
 if TYPE_CHECKING:
     from advbench.plugin import MaskedLM
@@ -24,7 +24,7 @@ _MASKS_PER_PASS = 5
 class _WordProbe(ABC):
     """All the passes for a batch of inputs go to the model in one call. A word piece gets its word's score."""
 
-    def __init__(self, classify: Classify, scoring: Scoring) -> None:
+    def __init__(self, classify: Model, scoring: Scoring) -> None:
         self._classify = classify
         self._scoring = scoring
 
@@ -65,7 +65,7 @@ class _WordProbe(ABC):
 class WDR(_WordProbe):
     """Word-level differential reaction (Mosca et al., 2022): the unknown token replaces the word."""
 
-    def __init__(self, classify: Classify, unknown_token: str, scoring: Scoring = "reaction") -> None:
+    def __init__(self, classify: Model, unknown_token: str, scoring: Scoring = "reaction") -> None:
         super().__init__(classify, scoring)
         self._unknown_token = unknown_token
 
@@ -81,7 +81,7 @@ class WDR(_WordProbe):
 class MLMD(_WordProbe):
     """Masked-LM detection (Zhang et al., 2023): a language model's likeliest fillers replace the word."""
 
-    def __init__(self, classify: Classify, filler: MaskedLM, fillers: int = 3, scoring: Scoring = "reaction") -> None:
+    def __init__(self, classify: Model, filler: MaskedLM, fillers: int = 3, scoring: Scoring = "reaction") -> None:
         super().__init__(classify, scoring)
         self._filler = filler
         self._fillers = fillers
@@ -102,7 +102,7 @@ class MLMD(_WordProbe):
 class QuickMLMD(MLMD):
     """With one filler for a word, and several words masked in each pass of the language model."""
 
-    def __init__(self, classify: Classify, filler: MaskedLM, scoring: Scoring) -> None:
+    def __init__(self, classify: Model, filler: MaskedLM, scoring: Scoring) -> None:
         super().__init__(classify, filler, 1, scoring)
 
     @staticmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -26,10 +26,10 @@ from advbench.plugin import (
     stratified_sample,
 )
 from advbench_defenses.llm import prompts
+from advbench_defenses.llm.endpoint import Endpoint
 from advbench_defenses.masking import mask_count, plain_words
 
 if TYPE_CHECKING:
-    from advbench_defenses.llm.endpoint import Endpoint
     from advbench_defenses.llm.local import LocalModel
 
 _CACHED_TEXTS = 20_000
@@ -41,6 +41,7 @@ class LLM(StandaloneDefense):
     """A language model that classifies from a few examples, undefended."""
 
     version = 3
+    passes_per_query: ClassVar[float] = 100
 
     llm: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     """An instruction-tuned model: on the hub, in a folder, or by the endpoint's name for it."""
@@ -60,10 +61,6 @@ class LLM(StandaloneDefense):
     @property
     def model_name(self) -> str:
         return self.llm
-
-    @property
-    def passes_per_query(self) -> float:
-        return 100
 
     def protocol(self) -> dict[str, Any]:
         if self.endpoint is None:
@@ -85,10 +82,8 @@ class LLM(StandaloneDefense):
     def _backend(self, device: str) -> Endpoint | LocalModel:
         if self.endpoint is None:
             return _local_model(self.llm, device)
-        from advbench_defenses.llm.endpoint import Endpoint, EndpointSettings
-
-        limits = self.timeout, self.retries, self.requests_per_minute
-        return Endpoint(EndpointSettings(self.endpoint, self.llm, self.key_variable, *limits))
+        limits = self.model_dump(include={"timeout", "retries", "requests_per_minute"})
+        return Endpoint(self.endpoint, self.llm, self.key_variable, **limits)
 
 
 class MaskingLLM(LLM):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 from advbench.plugin import HttpClient, InputError
 from advbench_defenses.llm.prompts import Chat, parse_label
@@ -19,16 +20,6 @@ _UNSUPPORTED = re.compile(r"unsupported|not support", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class EndpointSettings:
-    url: str
-    model: str
-    key_variable: str
-    timeout: float
-    retries: int | None
-    requests_per_minute: float
-
-
-@dataclass(frozen=True)
 class _Completion:
     reply: str
     is_cut_off: bool
@@ -39,16 +30,10 @@ class _Completion:
 class Endpoint:
     """No reply is stored, since the model behind a URL and a name may change. The key is neither stored nor shown."""
 
-    def __init__(self, settings: EndpointSettings) -> None:
-        self._model = settings.model
-        self._url = settings.url.rstrip("/") + "/chat/completions"
-        self._client = HttpClient(
-            self._url,
-            token_variable=settings.key_variable,
-            timeout=settings.timeout,
-            retries=settings.retries,
-            requests_per_minute=settings.requests_per_minute,
-        )
+    def __init__(self, url: str, model: str, key_variable: str, **limits: Any) -> None:
+        self._model = model
+        self._url = url.rstrip("/") + "/chat/completions"
+        self._client = HttpClient(self._url, token_variable=key_variable, **limits)
         # No name tells a reasoning model from another, so both are learnt from the first replies.
         self._rejected: set[str] = set()
         self._reasons = False
