@@ -1,4 +1,4 @@
-"""What a defense or an attack is built from. docs/plugins.md shows how, and gives each name's signature."""
+"""What a defense or an attack is built from. docs/plugins.md shows how."""
 
 from typing import TYPE_CHECKING
 

@@ -48,7 +48,10 @@ _LABELS = ("negative", "positive")
 
 
 def write_tiny_bert(folder: Path, words: str = _WORDS, dropout: float = 0.1) -> ModelSource:
-    """Random weights, with a masked-LM head. Letters are pieces, so every English word can be spelt."""
+    """Write a BERT with random weights and a masked-LM head into `folder`, and return it.
+
+    Its pieces are `words` and the letters, so that every English word can be spelt.
+    """
     letters = string.ascii_lowercase
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     pieces = dict.fromkeys([*special, *words.split(), *letters, *(f"##{letter}" for letter in letters), *".,!?':"])

@@ -41,6 +41,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command that `arguments`, or else the command line, names. Bad input exits with 2 and one message."""
     show_progress()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -17,6 +17,7 @@ class _Formatter(logging.Formatter):
 
 
 def show_progress() -> None:
+    """Send the notes and warnings of the `advbench` logger to standard error."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())
     log = logging.getLogger("advbench")
@@ -25,8 +26,10 @@ def show_progress() -> None:
 
 
 def say(message: str) -> None:
+    """Print a message on standard error."""
     print(printable(message), file=sys.stderr)
 
 
 def console() -> Console:
+    """Return a console on standard output that reads no markup in what it prints."""
     return Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_FILE, highlight=False, markup=False, emoji=False)

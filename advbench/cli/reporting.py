@@ -16,6 +16,8 @@ Folders = Annotated[list[Path], Argument(metavar="DIR...", help="Result folders.
 
 
 class Format(StrEnum):
+    """What `advbench report` can write."""
+
     TABLE = "table"
     JSON = "json"
     CSV = "csv"

@@ -20,6 +20,8 @@ P = TypeVar("P", bound=Plugin)
 
 @dataclass(frozen=True)
 class Choice(Generic[P]):
+    """A defense or an attack that the user chose, before `--set` is applied to it."""
+
     name: str
     """What results and `--set` call the plugin."""
     plugin: type[P]
@@ -54,6 +56,7 @@ def choose_defenses(
 
 
 def choose_attacks(given: Sequence[object]) -> dict[str, Choice[BaseAttack]]:
+    """Return the attacks that `given` names or holds, by name, with the stages of any suite among them."""
     chosen: dict[str, Choice[BaseAttack]] = {}
     for thing in given:
         for member in ATTACK_GROUPS.get(thing, [thing]) if isinstance(thing, str) else [thing]:

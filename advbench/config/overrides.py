@@ -47,14 +47,19 @@ class Overrides:
         )
 
     def section(self, name: str, cls: type[S]) -> S:
+        """Return the settings of the section `name`, as a `cls`."""
         return cls.parse(_values(self._reaching([name], self._fields[name])), name)
 
     def training(self, defense: str, dataset: str) -> TrainSettings:
+        """Return the settings with which `defense` is trained on `dataset`."""
         reaching = self._reaching(["train", defense], self._fields["train"] - self._fields[defense])
         return TrainSettings.parse(_values([o for o in reaching if o.dataset in (None, dataset)]), "train")
 
     def variants(self, choice: Choice[P]) -> dict[str, P]:
-        """A list of values sweeps a parameter. A variant's key is the end of its name, which shows the value."""
+        """Return the plugin with its parameters set: once for each value, where a list of values sweeps one.
+
+        A variant's key is the end of its name, which shows the value.
+        """
         given, name = choice.instance, choice.name
         own = {key: getattr(given, key) for key in given.model_fields_set} if given else {}
         # An object's own parameters were given with the flags, so only a flag changes them.

@@ -29,6 +29,8 @@ class _ByDataset(Parameters):
 
 @dataclass(frozen=True)
 class Override:
+    """One value from `set`, and where it was given."""
+
     key: str
     value: object
     origin: Origin
@@ -48,6 +50,8 @@ class Override:
 
 @dataclass(frozen=True)
 class Request:
+    """The checked flags of one run, and its settings."""
+
     options: Options
     overrides: tuple[Override, ...]
     """In rising order of precedence."""
@@ -55,13 +59,13 @@ class Request:
     part: str | None = None
 
     def with_settings(self, settings: Mapping[str, object]) -> Self:
-        """They win over all others."""
+        """Return the request with further settings, which win over all others."""
         layer = 1 + max((override.layer for override in self.overrides), default=0)
         added = (Override(key, value, "flag", layer) for key, value in settings.items())
         return replace(self, overrides=(*self.overrides, *added))
 
     def as_config(self, keys: Iterable[str]) -> dict[str, Any]:
-        """A config with these options, under which every setting has the value that it has here.
+        """Return a config with the options `keys`, under which every setting has the value that it has here.
 
         A config has one layer, in which a narrower key wins. So what a higher layer had beaten is left out.
         """
@@ -93,13 +97,13 @@ def _beats(higher: Override, lower: Override) -> bool:
 
 
 def preset_summaries() -> dict[str, str]:
-    """A preset's file opens with a comment that says what it is."""
+    """Return what each preset is for, by its name. Its file opens with a comment that says so."""
     paths = sorted(_PRESETS.glob("*.yaml"))
     return {path.stem: path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ") for path in paths}
 
 
 def make_requests(flags: Mapping[str, Any]) -> list[Request]:
-    """One for each part of the config, or for those that `part` names. A config without parts is one request."""
+    """Return a request for each part of the config, or for those that `part` names. Without parts there is one."""
     given = {name: value for name, value in flags.items() if value is not None}
     config = read_config(Path(given.pop("config"))) if "config" in given else {}
     parts = config.pop("parts", {})
@@ -115,7 +119,7 @@ def make_requests(flags: Mapping[str, Any]) -> list[Request]:
 
 
 def make_request(flags: Mapping[str, Any]) -> Request:
-    """`flags` may also hold `preset`, `config` and `set`. None stands for a flag that was not given."""
+    """Return the one request that `flags` make. They may hold `preset`, `config` and `set`, and None if not given."""
     request = make_requests(flags)[0]
     if request.part:
         raise InputError(f"{flags['config']} has `parts`, which only `advbench run` takes. Give a config without.")
@@ -143,6 +147,7 @@ def _layered(configs: list[dict[str, Any]], flags: dict[str, Any], part: str | N
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """Return the values of a YAML config, once its keys are known to be flags."""
     try:
         config = yaml.safe_load(read_text(path))
     except yaml.YAMLError as error:

@@ -14,6 +14,8 @@ _CACHED_BYTES = 2**26
 
 
 class Pool(Protocol):
+    """Gathers the calls that concurrent searches make into batches."""
+
     def answer(self, function: "Batched[Any, Any]", keys: Sequence[Any]) -> list[Any]:
         """Return `function(keys)`, perhaps after waiting for other callers to fill the batch."""
 
@@ -40,9 +42,11 @@ class Batched(Generic[K, V]):
         return self.now(keys)
 
     def knows(self, keys: Sequence[K]) -> bool:
+        """Return whether the cache has an answer for each of `keys`."""
         return all(key in self._cache for key in keys)
 
     def now(self, keys: Sequence[K]) -> list[V]:
+        """Return the output for each of `keys`, without waiting for other callers."""
         answers = {key: self._cache[key][0] for key in keys if key in self._cache}
         missing = [key for key in dict.fromkeys(keys) if key not in answers]
         if missing:

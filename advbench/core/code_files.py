@@ -17,12 +17,14 @@ _REFERENCE = re.compile(r"(.+\.py)(?::(\w*))?")
 
 @dataclass(frozen=True)
 class CodeReference:
+    """The object `name` of the Python file at `path`."""
+
     path: Path
     name: str
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        """None if `text` does not name a Python file."""
+        """Return the reference that `text` spells, or None if it names no Python file."""
         match = _REFERENCE.fullmatch(text)
         if match is None:
             return None
@@ -35,7 +37,7 @@ class CodeReference:
 
     @classmethod
     def of_class(cls, loaded: type) -> Self | None:
-        """Where a class came from, if it came from such a file."""
+        """Return where a class came from, or None unless that is such a file."""
         if not loaded.__module__.startswith(_MODULE_PREFIX):
             return None
         return cls(Path(str(sys.modules[loaded.__module__].__file__)), loaded.__qualname__)
@@ -45,6 +47,7 @@ class CodeReference:
         return file_digest(self.path)[:12]
 
     def load(self) -> Any:
+        """Run the file, once for each content that it has, and return the object."""
         module = self._module()
         if not hasattr(module, self.name):
             public = [name for name in vars(module) if not name.startswith("_")]

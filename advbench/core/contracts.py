@@ -31,52 +31,61 @@ class Predictor(ABC):
 
     @abstractmethod
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
-        """One row of class logits for each input. `rng` is the only source of randomness to draw from."""
+        """Return one row of class logits for each input. `rng` is the only source of randomness to draw from."""
 
     def visible_lengths(self, texts: Texts) -> tuple[int, ...]:
-        """How many characters of each text the model reads. Attacks spend no queries on the rest."""
+        """Return how many characters of each text the model reads. Attacks spend no queries on the rest."""
         return tuple(len(text) for text in texts)
 
     def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect] | None:
-        """Each word's score, for a defense that detects. Equal `rng` states give the draw that `logits` makes."""
+        """Return each word's score, or None unless the defense detects.
+
+        Equal states of `rng` give the draw that `logits` makes.
+        """
         return None
 
     def certificate(self, texts: Texts, rng: np.random.Generator) -> Certificate | None:
-        """For a defense that can prove its answer stable."""
+        """Return a proof that the answer to `texts` is stable, or None if the defense gives none."""
         return None
 
     def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
-        """Whether it is certain that a filter blocks every text which has one of `tokens` between white space.
+        """Return whether it is certain that a filter blocks every text with one of `tokens` between white space.
 
         That proves an example safe from a threat that cannot take the token away. False where it is not known.
         """
         return False
 
     def differentiable(self) -> Any:
-        """The `Classifier` whose gradients tell which edits to try first. None if there is none."""
+        """Return the `Classifier` whose gradients tell which edits to try first, or None."""
         return None
 
     def rough(self) -> Predictor | None:
-        """A faster predictor with nearly the same scores. It chooses what a search asks, and never gives a verdict.
+        """Return a faster predictor with nearly the same scores, such as a quantized one, or None.
 
-        It must share no cache of answers with this one.
+        It chooses what a search asks, and never gives a verdict. It must share no cache of answers with this one.
         """
         return None
 
     def cleaner(self) -> Callable[[str], str] | None:
-        """A function that gives one string for all texts that the model reads alike. A search asks about them once."""
+        """Return a function that gives one string for all texts that the model reads alike, or None.
+
+        A search asks about such texts once.
+        """
         return None
 
     def counters(self) -> dict[str, int]:
-        """Running totals of events that results should show, such as replies that could not be parsed."""
+        """Return running totals of events that results should show, such as replies that could not be parsed."""
         return {}
 
     def expect_scores(self, count: int) -> None:
-        """From now on, `checked_logits` refuses another number of scores for an input."""
+        """Make `checked_logits` refuse any other number of scores for an input than `count`."""
         vars(self)["_expected_scores"] = count
 
     def checked_logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
-        """A NaN would otherwise pass as a vote for class 0, and so perhaps as a survived attack."""
+        """Return `logits`, or raise `ValueError` if they have the wrong shape or are not finite.
+
+        A NaN would otherwise pass as a vote for class 0, and so perhaps as a survived attack.
+        """
         logits = np.asarray(self.logits(texts, rng))
         if logits.ndim != 2 or len(logits) != len(texts) or logits.shape[1] < 2:
             raise ValueError(f"The predictor gave logits of shape {logits.shape} for {len(texts)} inputs")
@@ -104,7 +113,7 @@ class Plugin(Parameters):
     """Raise it whenever the same parameters would give other results, so that stored ones are not reused."""
 
     def protocol(self) -> dict[str, Any]:
-        """Names the outside resources that decide the result, such as a helper model's revision."""
+        """Return names for the outside resources that decide the result, such as a helper model's `stamp`."""
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -116,12 +125,14 @@ class Plugin(Parameters):
 
 
 class BaseDefense(Plugin):
+    """What every defense declares. Subclass `Defense` or `StandaloneDefense`."""
+
     search_space: ClassVar[Space] = {}
     """What `advbench tune` searches: this defense's parameters, and settings such as `learning_rate`."""
     companions: ClassVar[tuple[str, ...]] = ()
     """Defenses that every run of this one includes, as further controls."""
     filters_only: ClassVar[bool] = False
-    """It needs to know which classes are harmful."""
+    """It needs to know which classes are harmful, so `--defense all` includes it only with --harmful."""
 
     _decision: Decision = PrivateAttr(default_factory=Decision)
 
@@ -169,11 +180,16 @@ class StandaloneDefense(BaseDefense, ABC):
 
     @abstractmethod
     def predictor(self, statistics: Statistics, device: str) -> Predictor:
-        """Raise `InputError` if the model is out of reach. It is called once before any long work."""
+        """Return the model, on `device`, or raise `InputError` if it is out of reach.
+
+        It is called once before any long work.
+        """
 
 
 @dataclass(frozen=True)
 class AttackContext:
+    """What an attack is told of its run."""
+
     name: str
     seed: int
     time_limit: float = 600
@@ -186,7 +202,7 @@ class AttackContext:
 
 
 class BaseAttack(Plugin):
-    pass
+    """Whatever `--attack` can name: an `Attack`, a `FixedSet` or a `Suite`."""
 
 
 class Attack(BaseAttack, ABC):
@@ -206,21 +222,22 @@ class Attack(BaseAttack, ABC):
         """Load resources, or raise `InputError`. It is called before any training, and again in each worker."""
 
     def limits(self) -> Limits:
-        """What the harness holds a final text to."""
+        """Return what the harness holds a final text to."""
         return Limits()
 
     def budgets(self) -> tuple[str, ...]:
-        """For an attack that finds the fewest edits: the keys of its curve, such as ("1", "2", "3", "all").
+        """Return the keys of the curve of an attack that finds the fewest edits, such as ("1", "2", "3", "all").
 
         A success counts at each key that is at least the number of words that its edits touch, and at "all".
         """
         return ()
 
     def includes(self, other: Attack) -> bool:
-        """Whether each text that `other` gives is within this attack's limits too. Its breaks then count for both."""
+        """Return whether each text of `other` is within this attack's limits too. Its breaks then count for both."""
         return False
 
     def query_budget(self, example: Example) -> int | None:
+        """Return the most queries that `example` may take, or None if there is no limit."""
         return None
 
     @abstractmethod
@@ -236,11 +253,16 @@ class FixedSet(BaseAttack, ABC):
 
     @abstractmethod
     def sets(self, dataset: Dataset, data_dir: Path | None) -> dict[str, list[Replay]]:
-        """The texts for a data set. Each set is a cell, named by the attack and the key; use "" for the main one."""
+        """Return the texts for `dataset`, from under `data_dir` if that is given.
+
+        Each set is a cell, named by the attack and the key. Use "" for the main one.
+        """
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One attack of a `Suite`. With `transfer`, the texts made against the undefended model are replayed."""
+
     attack: str
     transfer: bool = False
     randomized_only: bool = False

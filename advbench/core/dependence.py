@@ -31,11 +31,15 @@ OWN_PACKAGES = ("advbench", "advbench_defenses", "advbench_attacks", "advbench_t
 
 
 def is_built_in(cls: type) -> bool:
+    """Return whether a class is one of advbench's own."""
     return cls.__module__.partition(".")[0] in OWN_PACKAGES
 
 
 def plugin_identity(plugin: Plugin) -> dict[str, Any]:
-    """Its code, the parameters that are not at their defaults, the files that they name, and its `protocol()`."""
+    """Return what a plugin's results depend on.
+
+    That is its code, the parameters that are not at their defaults, the files that they name, and its `protocol()`.
+    """
     identity = _code_version(type(plugin)) | {"parameters": changed_parameters(plugin)}
     if files := {name: _by_content(value) for name, value in plugin if _names_files(value)}:
         identity["files"] = files
@@ -43,7 +47,10 @@ def plugin_identity(plugin: Plugin) -> dict[str, Any]:
 
 
 def changed_parameters(plugin: Plugin) -> dict[str, Any]:
-    """Defaults are left out, so that a parameter added in a later release does not orphan stored results."""
+    """Return the parameters that are not at their defaults, but for those that name files.
+
+    Without the defaults, a parameter that a later release adds does not orphan stored results.
+    """
     values = plugin.model_dump(mode="json", exclude_defaults=True)
     return {name: value for name, value in values.items() if not _names_files(getattr(plugin, name))}
 
@@ -58,7 +65,10 @@ def training_identity(
     label_names: Sequence[str],
     splits: Sequence[str],
 ) -> dict[str, Any]:
-    """`resources` is the defense's `protocol()`. Those that the objective has a field for take part in training."""
+    """Return all that a trained model depends on.
+
+    `resources` is the defense's `protocol()`. Those that the objective has a field for take part in training.
+    """
     parameters = {field.name: _by_content(getattr(objective, field.name)) for field in fields(objective)}
     used = {name: stamp for name, stamp in resources.items() if parameters.get(name) is not None}
     return {
@@ -84,7 +94,10 @@ def victim_identity(
     decision: Decision,
     at_fpr: float | None,
 ) -> str:
-    """`defenses` are in the order in which a text passes them. `weights` is a model's revision, or a training's key."""
+    """Return a digest of all that a row's answers depend on.
+
+    `defenses` are in the order in which a text passes them. `weights` is a model's revision, or a training's key.
+    """
     *fronts, last = map(plugin_identity, defenses)
     return digest(
         PROTOCOL,
@@ -100,17 +113,21 @@ def victim_identity(
 
 
 def fixed_set_identity(replays: Sequence[Replay]) -> str:
+    """Return a digest of a set of adversarial texts."""
     return digest([{name: value for name, value in asdict(replay).items() if name != "edits"} for replay in replays])
 
 
 def is_known_by_answers(defenses: Sequence[Plugin], model_is_digested: bool) -> bool:
-    """Code that is not ours may read any file or service, so no digest says that it is still the same."""
+    """Return whether a victim can be recognized only by how it answers.
+
+    Code that is not ours may read any file or service, so no digest says that it is still the same.
+    """
     holds_a_function = any(callable(value) for defense in defenses for _, value in defense)
     return not model_is_digested or holds_a_function or not all(is_built_in(type(defense)) for defense in defenses)
 
 
 def code_revision(value: Any) -> str:
-    """Names a function or a class: its file, or else its code and every value that it refers to."""
+    """Return a digest of a function or a class: of its file, or else of its code and every value that it refers to."""
     import cloudpickle
 
     source = _source_file(value)

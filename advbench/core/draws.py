@@ -15,18 +15,22 @@ _DRAWS_IF_UNANIMOUS, _DRAWS_IF_SPLIT = 16, 100
 
 
 def draw_labels(predictor: Predictor, texts: Texts, count: int, rng: np.random.Generator) -> list[int]:
+    """Return the predictor's label for one input on each of `count` draws."""
     labels: list[int] = predictor.checked_logits([texts] * count, rng).argmax(1).tolist()
     return labels
 
 
 @cache
 def is_clear_majority(hits: int, draws: int) -> bool:
-    """Whether the one-sided 95% Clopper-Pearson bound on the rate of hits exceeds 1/2."""
+    """Return whether the one-sided 95% Clopper-Pearson bound on the rate of hits exceeds 1/2."""
     return bool(20 * sum(comb(draws, count) for count in range(hits, draws + 1)) < 2**draws)
 
 
 def is_mostly_wrong(predictor: Predictor, texts: Texts, label: int, rng: np.random.Generator) -> bool:
-    """Draws until the answer is clear, at most 100 times. Giving up early only lets a search go on."""
+    """Return whether a clear majority of fresh draws gives `texts` another class than `label`.
+
+    It draws until the answer is clear, at most 100 times. Giving up early only lets a search go on.
+    """
     wrong = draws = 0
     for count in _CONFIRMATION_ROUNDS:
         wrong += sum(drawn != label for drawn in draw_labels(predictor, texts, count, rng))
@@ -39,7 +43,10 @@ def is_mostly_wrong(predictor: Predictor, texts: Texts, label: int, rng: np.rand
 
 
 def expected_answer(predictor: Predictor, texts: Texts, label: int, rng: np.random.Generator) -> Answer:
-    """Pilot draws decide how many more to make, and only those count: stopping on the counted ones would bias them."""
+    """Return how the predictor answers an input of class `label`, over many draws.
+
+    Pilot draws decide how many more to make, and only those count: stopping on the counted ones would bias them.
+    """
     pilot = draw_labels(predictor, texts, _PILOT_ROUNDS[0], rng)
     is_unanimous = len(set(pilot)) == 1
     if not is_unanimous:

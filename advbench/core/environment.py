@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def changed_environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """Afterwards every variable is as it was, also those that a library set within the block."""
+    """Set `variables` for a block. Afterwards every variable is as it was, also those that a library set in it."""
     before = dict(os.environ)
     try:
         os.environ.update(variables)

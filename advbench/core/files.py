@@ -14,6 +14,7 @@ from advbench.core.errors import InputError, describe
 
 
 def cannot_write(path: Path, error: Exception) -> InputError:
+    """Return the error that tells the user why writing to `path` failed."""
     cause = getattr(error, "strerror", None) or describe(error)
     return InputError(
         f"Cannot write '{path}' ({cause}). Check the path, its rights and the disk; what was stored is safe."
@@ -43,6 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write `value` to `path`, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 

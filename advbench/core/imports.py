@@ -36,7 +36,7 @@ class _Deferred(ModuleType):
 
 @contextmanager
 def deferring(names: Iterable[str]) -> Iterator[None]:
-    """Within this, `import NAME` gives a stand-in that imports the real module at its first use.
+    """Make `import NAME`, within the block, give a stand-in that imports the real module at its first use.
 
     importlib's LazyLoader will not do, since an import statement is enough to set it off.
     """

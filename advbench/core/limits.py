@@ -16,13 +16,14 @@ from advbench.core.types import Texts
 from advbench.core.words import Change, Span, align, cached_word_spans, count_changed_words, count_words
 
 Editable = Literal["first", "second", "both"]
+"""Which texts of a pair an attack may change."""
 
 _EXCERPT_CHARACTERS = 1000
 
 
 @lru_cache(maxsize=4096)
 def share_of(share: float, total: int) -> int:
-    """ceil(share x total). The product is exact: in floats 0.28 x 25 would round up to 8."""
+    """Return `share` of `total`, rounded up. The product is exact: in floats 0.28 x 25 would round up to 8."""
     return math.ceil(Fraction(str(share)) * total)
 
 
@@ -52,6 +53,7 @@ class SimilarityLimit:
     """Words around an edit that are compared; shorter inputs are exempt. None compares the whole final text."""
 
     def admits(self, original: Texts, candidates: Sequence[Texts]) -> list[bool]:
+        """Return whether each candidate is similar enough to `original`."""
         if self.window and count_words(original) < self.window:
             return [True] * len(candidates)
         pairs = [list(self._pairs(original, candidate)) for candidate in candidates]
@@ -87,6 +89,8 @@ def _single_edits(edits: Sequence[Change], after: str, spans: Sequence[Span]) ->
 
 @dataclass(frozen=True)
 class Limits:
+    """What the harness holds a final text to. A limit of None does not apply."""
+
     edit: Editable = "both"
     max_word_share: float | None = None
     max_words: int | None = None
@@ -94,15 +98,16 @@ class Limits:
     similarity: SimilarityLimit | None = None
 
     def protected_field(self, texts: Texts) -> int | None:
-        """The text of a pair that may not be changed."""
+        """Return the index of the text of a pair that may not be changed, or None."""
         return None if len(texts) < 2 or self.edit == "both" else int(self.edit == "first")
 
     def word_allowance(self, original: Texts) -> int | None:
+        """Return how many words of `original` may be changed, or None if any number may."""
         by_share = None if self.max_word_share is None else share_of(self.max_word_share, count_words(original))
         return min((limit for limit in (by_share, self.max_words) if limit is not None), default=None)
 
     def violations(self, original: Texts, candidates: Sequence[Texts]) -> list[str | None]:
-        """For each candidate, the first limit that it breaks."""
+        """Return the first limit that each candidate breaks, in words, or None for one that breaks none."""
         allowance = self.word_allowance(original)
         found = [self._counted_violation(original, candidate, allowance) for candidate in candidates]
         if self.similarity is not None:

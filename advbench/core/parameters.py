@@ -15,6 +15,7 @@ class Parameters(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, object], owner: str) -> Self:
+        """Return an instance with these `values`, or raise an `InputError` that names the bad one and its `owner`."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

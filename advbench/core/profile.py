@@ -18,6 +18,8 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Profile:
+    """How a victim answers clean texts."""
+
     answers: dict[str, Answer]
     """On the clean sample, by example id."""
     randomized: bool
@@ -39,6 +41,7 @@ class Profile:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
+        """Return the profile that was stored as `values`."""
         values = dict(values)
         return cls({key: Answer(**answer) for key, answer in values.pop("answers").items()}, **values)
 

@@ -10,6 +10,7 @@ _LIBRARIES = ("torch", "transformers", "tokenizers", "textattack", "numpy")
 
 
 def provenance(device: str) -> dict[str, Any]:
+    """Return today's date, `device`, and the versions of advbench and of the libraries that decide results."""
     today = datetime.now(UTC).date().isoformat()
     return {"advbench": _versions()["advbench"], "date": today, "device": device, "libraries": _libraries()}
 

@@ -29,23 +29,27 @@ def _scan(group: str, _search_path: object) -> EntryPoints:
 
 @dataclass(frozen=True)
 class Registry(Generic[P]):
+    """The installed plugins of one `kind`, which are subclasses of `base`."""
+
     kind: str
     base: type[Plugin]
 
     def names(self) -> list[str]:
+        """Return the names that installed packages offer, sorted."""
         return sorted(self._offered().names)
 
     def load(self, name: str) -> type[P]:
-        """`name` is an entry point's, or FILE.py:Class."""
+        """Return the class that `name` stands for: an entry point's, or FILE.py:Class."""
         reference = CodeReference.parse(name)
         return self.checked(reference.load() if reference else self._from_entry_point(name), name)
 
     def name_of(self, cls: type) -> str | None:
-        """The name under which a package offers this class."""
+        """Return the name under which a package offers this class, or None."""
         target = f"{cls.__module__}:{cls.__qualname__}"
         return next((entry.name for entry in self._offered() if entry.value == target), None)
 
     def checked(self, plugin: Any, name: str) -> type[P]:
+        """Return `plugin` as a class of this kind, or raise an `InputError` that says what `name` lacks."""
         if self.kind == "attack" and hasattr(plugin, "as_attack"):
             plugin = plugin.as_attack()
         if not (isinstance(plugin, type) and issubclass(plugin, self.base)):
@@ -82,7 +86,7 @@ ATTACKS: Registry[BaseAttack] = Registry("attack", BaseAttack)
 
 
 def load_attack(name: str, **parameters: object) -> Attack:
-    """An attack that queries the victim, named as for --attack."""
+    """Return an attack that queries the victim, named as for --attack, with these `parameters`."""
     attack = ATTACKS.load(name).parse(parameters, name)
     if not isinstance(attack, Attack):
         raise InputError(f"'{name}' does not query a victim itself. Name an attack such as textfooler.")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Range:
+    """The values from `low` to `high` that a search may try. With `log` it spreads them evenly by their logarithm."""
+
     low: float
     high: float
     log: bool = False

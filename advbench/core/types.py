@@ -15,6 +15,8 @@ RELIABLY = 0.9
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """A labelled input. Its id is a digest of its texts, and its label the index of a class."""
+
     id: str
     texts: Texts
     label: int
@@ -34,7 +36,7 @@ class Replay:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`train` gives weights and statistics, `validation` stops training, and `evaluation` is seen by neither."""
+    """Its `train` split gives weights and statistics, `validation` stops training, and neither sees `evaluation`."""
 
     name: str
     columns: tuple[str, ...]
@@ -48,6 +50,8 @@ class Dataset:
 
 
 class Outcome(StrEnum):
+    """How an attack on one example ended."""
+
     MISCLASSIFIED = "misclassified"
     BROKEN = "broken"
     SURVIVED = "survived"

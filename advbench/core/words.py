@@ -34,20 +34,22 @@ def cached_word_spans(text: str) -> tuple[Span, ...]:
 
 
 def word_spans(text: str, *, punctuation: bool = False) -> list[Span]:
-    """Where the words are. With `punctuation`, each run of other visible characters counts as a word too."""
+    """Return where the words of a text are. With `punctuation`, each run of other visible characters is one too."""
     return [match.span() for match in (_WORDS_AND_PUNCTUATION if punctuation else _WORDS).finditer(text)]
 
 
 def lower_case_words(text: str) -> list[str]:
-    """Words and runs of punctuation."""
+    """Return a text's words and runs of punctuation, in lower case."""
     return [word.lower() for word in _WORDS_AND_PUNCTUATION.findall(text)]
 
 
 def is_word(text: str) -> bool:
+    """Return whether a text is exactly one word, in any script."""
     return _WORDS.fullmatch(text) is not None
 
 
 def count_words(texts: Texts) -> int:
+    """Return how many words the texts of an input have together."""
     return sum(len(cached_word_spans(text)) for text in texts)
 
 
@@ -62,7 +64,7 @@ class Change:
 
 
 def align(original: str, perturbed: str) -> list[Change]:
-    """Match the two texts word by word, so that one split word does not make every later word look changed."""
+    """Return the places in which two texts differ, word by word. A split word does not shift those after it."""
     before, after = list(cached_word_spans(original)), word_spans(perturbed)
     matches = LCSseq.editops([original[s:e] for s, e in before], [perturbed[s:e] for s, e in after])
     edits = []
@@ -75,7 +77,7 @@ def align(original: str, perturbed: str) -> list[Change]:
 
 
 def count_changed_words(original: Texts, perturbed: Texts) -> int:
-    """Original words that were altered or removed, plus words inserted between unchanged ones."""
+    """Return how many original words were altered or removed, plus those inserted between unchanged ones."""
     return sum(
         len(edit.removed) or len(edit.added)
         for before, after in zip(original, perturbed, strict=True)
@@ -84,7 +86,7 @@ def count_changed_words(original: Texts, perturbed: Texts) -> int:
 
 
 def splice(texts: Texts, replacements: Iterable[tuple[int, int, int, str]]) -> Texts:
-    """Apply replacements of the form (field, start, end, new text), which must not overlap."""
+    """Return an input with replacements of the form (field, start, end, new text), which must not overlap."""
     parts: list[list[str]] = [[] for _ in texts]
     done = [0] * len(texts)
     for field, start, end, new in sorted(replacements):
@@ -94,11 +96,12 @@ def splice(texts: Texts, replacements: Iterable[tuple[int, int, int, str]]) -> T
 
 
 def apply_edits(texts: Texts, edits: Iterable[Edit]) -> Texts:
+    """Return an input with `edits` made, which must not overlap."""
     return splice(texts, [(edit.field, edit.start, edit.end, edit.text) for edit in edits])
 
 
 def count_touched_words(texts: Texts, edits: Iterable[Edit]) -> int:
-    """What edits cost: the original's words that they overlap. Text that is only added costs 1 in all."""
+    """Return what edits cost: the original's words that they overlap. Text that is only added costs 1 in all."""
     edits = list(edits)
     touched: set[tuple[int, int]] = set()
     for edit in edits:

@@ -60,6 +60,9 @@ def settle_classes(
     """Return the classes that the splits have after `label_map`, and the examples of each split.
 
     `catalog_names` are a named data set's classes. For training, the first split alone decides which there are.
+
+    The label -1 marks a row without one in a named data set or a ClassLabel, among names, or alone in a split. It is a
+    class beside other negative numbers, or for training beside one other number. Beside 0 and 1 the user is asked.
     """
     mapping = canonical_map(label_map)
     first = max(splits.values(), key=lambda rows: bool(rows.class_names))

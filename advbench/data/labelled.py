@@ -37,10 +37,12 @@ class LabelledRows:
     """If the source has them, a label is a place in this list."""
 
     def without(self, label: str) -> "LabelledRows":
+        """Return the rows that have another label than `label`."""
         places = {other: place for other, place in self.first_places.items() if other != label}
         return replace(self, rows=[row for row in self.rows if row[1] != label], first_places=places)
 
     def count(self, label: str) -> int:
+        """Return how many rows have `label`."""
         return sum(other == label for _, other in self.rows)
 
 

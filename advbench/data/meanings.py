@@ -67,6 +67,7 @@ class ModelClasses:
         return next((name for name in (*self.harmful, *self.names) if meaning(name) == meaning(label)), None)
 
     def is_harmful(self, label: str) -> bool:
+        """Return whether the user named `label` as harmful, in any spelling."""
         return meaning(label) in map(meaning, self.harmful)
 
     def named(self, label: str) -> int | None:

@@ -18,7 +18,7 @@ _PERTURBED_NAMES = ("perturbed", "perturbed_text", "adversarial", "adv_text")
 
 
 def read_replays(rows: Path | Iterable[Mapping[str, Any]], dataset: Dataset, origin: str = "the rows") -> list[Replay]:
-    """From a file in any table format, or from rows that messages call `origin`.
+    """Return adversarial texts for `dataset`, from a file in any table format or from rows called `origin`.
 
     The columns are perturbed (or text) and label, and perhaps original and method.
     """

@@ -52,7 +52,7 @@ def hold_out(examples: Sequence[Example], parts: int, share: float = HELD_OUT_SH
 def with_validation(dataset: Dataset) -> Dataset:
     """Return a finished model's data set with a validation split: its own, or else a fixed third of other rows.
 
-    The model may have been trained on the training split, so that gives the rows only where few are reported on.
+    The model may have been trained on the training split, so that gives the rows only if under 300 are reported on.
     """
     if dataset.validation:
         return dataset

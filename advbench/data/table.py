@@ -25,6 +25,7 @@ class Table:
     """For columns of class numbers whose source names the classes."""
 
     def place(self, index: int) -> str:
+        """Return where the user finds row `index`, for a message."""
         return f"{self.origin}, row {self.row_numbers[index]}"
 
 

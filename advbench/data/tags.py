@@ -24,7 +24,8 @@ def with_one_label(
 ) -> tuple[Table, str | None]:
     """Return the table with one label for each row, and the name of that column: None for texts alone.
 
-    The model is asked only where its classes decide how the columns are read.
+    Of several labels, a row keeps a harmful one, and else the first in the model's order. The model is asked only where
+    its classes decide how the columns are read.
     """
     columns, label_map = label_columns(table, texts, settings), canonical_map(settings.label_map)
     if not columns:

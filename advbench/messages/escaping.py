@@ -7,10 +7,10 @@ _UNSAFE = regex.compile(r"[\p{Cc}\p{Cs}\u2028\u2029\p{Bidi_Control}]")
 
 
 def printable(text: str) -> str:
-    """One line that cannot move a terminal's cursor or change its state."""
+    """Return a text as one line that cannot move a terminal's cursor or change its state."""
     return str(_UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text))
 
 
 def as_spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run a CSV cell that starts like a formula."""
+    """Return a text as a CSV cell that no spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text

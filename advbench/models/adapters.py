@@ -12,7 +12,10 @@ _PREFIX = "base_model.model."
 
 
 def merge_adapter(model: Any, source: ModelSource, keeps_head: bool) -> tuple[Any, set[str]]:
-    """The merged model, and the names of the weights that the adapter brought whole."""
+    """Return `model` with the adapter of `source` merged in, and the names of the weights that it brought whole.
+
+    Unless `keeps_head`, a head of another size than the model's is left out.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             return _merge(model, source, keeps_head)

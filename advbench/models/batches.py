@@ -27,6 +27,7 @@ class Padded:
 
     @classmethod
     def of(cls, inputs: Sequence[TokenArray], pad_id: int, device: torch.device) -> Self:
+        """Return the inputs as a batch on `device`, padded on the right with `pad_id`."""
         table = np.zeros((4, len(inputs), max(rows.shape[1] for rows in inputs)), dtype=np.int64)
         table[0] = pad_id
         for index, rows in enumerate(inputs):
@@ -37,7 +38,7 @@ class Padded:
         return cls(ids, type_ids, positions, attention, has_own_positions)
 
     def for_model(self, model: Any, embeddings: Tensor | None = None) -> dict[str, Tensor]:
-        """The keyword arguments of a transformers model."""
+        """Return the batch as the keyword arguments of a transformers model, with `embeddings` in place of the ids."""
         inputs = {"input_ids": self.ids} if embeddings is None else {"inputs_embeds": embeddings}
         if getattr(getattr(model.base_model, "embeddings", None), "token_type_embeddings", None) is not None:
             inputs["token_type_ids"] = self.type_ids
@@ -51,6 +52,7 @@ class LengthBatcher:
         self.tokens_per_batch = _TOKENS_PER_BATCH[device.type]
 
     def map(self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray]) -> list[Any]:
+        """Return `compute`'s result for each input, in their order. It is called without gradients."""
         order = sorted(range(len(inputs)), key=lambda index: inputs[index].shape[1])
         outputs: list[Any] = [None] * len(inputs)
         start = 0
@@ -80,7 +82,7 @@ def batched_by_length(
     *,
     is_victim: bool = False,
 ) -> Batched[bytes, Any]:
-    """`compute`, on packed inputs, behind a cache."""
+    """Return `compute` as a cached function of packed inputs."""
     batcher = LengthBatcher(device)
     return Batched(
         lambda keys: batcher.map(compute, [Tokens.unpack(key) for key in keys]), cache_size, is_victim=is_victim

@@ -21,7 +21,10 @@ _PADDING_TOLERANCE = 5e-4
 
 
 class Caller:
-    """Batches are padded on the right. Where that would change an answer, they are run in parts that need none."""
+    """Calls a classifier on batches that are padded on the right.
+
+    Where padding would change an answer, as in XLNet and FNet, only texts of equal length run together.
+    """
 
     def __init__(self, model: Any, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer

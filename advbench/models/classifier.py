@@ -33,6 +33,8 @@ _ROUGH_TOLERANCE = 0.15
 
 
 class Classifier(nn.Module):
+    """The transformer that is being trained or defended, with its `model`, `tokenizer`, `heads` and `source`."""
+
     def __init__(self, model: Any, tokenizer: Tokenizer, source: ModelSource) -> None:
         super().__init__()
         self.model = model
@@ -46,7 +48,10 @@ class Classifier(nn.Module):
 
     @classmethod
     def load(cls, source: ModelSource, max_length: int, label_names: Sequence[str] | None = None) -> Self:
-        """With `label_names`, a head that does not fit them is replaced by one drawn from torch's random state."""
+        """Return the classifier of `source`, which reads `max_length` word pieces.
+
+        With `label_names`, a head that does not fit them is replaced by one drawn from torch's random state.
+        """
         model, tokenizer = load_classifier_model(source, label_names), load_tokenizer(source, max_length)
         if max_length > (limit := max_positions(model)):
             raise InputError(f"'{source.name}' reads at most {limit} word pieces. Use --set max_length={limit}.")
@@ -60,12 +65,14 @@ class Classifier(nn.Module):
             ) from error
 
     def save(self, folder: Path) -> None:
+        """Write the model, its tokenizer and its heads into `folder`."""
         self.model.save_pretrained(folder)
         self.tokenizer.pretrained.save_pretrained(folder)
         if len(self.heads):
             safetensors.torch.save_model(self.heads, str(folder / HEADS_FILE))
 
     def restore_heads(self, build: Callable[[Self], dict[str, nn.Module]]) -> None:
+        """Add the heads that `build` makes, with the weights that were saved for them."""
         self.heads.update(build(self))
         if len(self.heads):
             safetensors.torch.load_model(self.heads, self.source.folder / HEADS_FILE)
@@ -87,6 +94,7 @@ class Classifier(nn.Module):
         return self._call.ignores_padding and not (self._call.pools_last or pads_itself)
 
     def offers(self, need: Need) -> bool:
+        """Return whether the model has what a defense needs."""
         match need:
             case Need.MASK_TOKEN:
                 return self.tokenizer.pretrained.mask_token_id is not None
@@ -124,33 +132,39 @@ class Classifier(nn.Module):
                 self.model.train()
 
     def pad(self, inputs: Sequence[Tokens]) -> Padded:
+        """Return the inputs as a batch on the classifier's device."""
         return Padded.of([tokens.as_array() for tokens in inputs], self.tokenizer.pad_id, self.device)
 
     def in_batches(
         self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray]
     ) -> list[Any]:
-        """`compute`'s result for each input. It is called without gradients, on batches of like length that fit."""
+        """Return `compute`'s result for each input. It is called without gradients, on batches of like length."""
         self._batcher = self._batcher or LengthBatcher(self.device)
         return self._batcher.map(compute, inputs)
 
     def embed(self, batch: Padded) -> Tensor:
-        """Word embeddings, before positions are added. `forward` and `encode` take them back, perhaps changed."""
+        """Return word embeddings, before positions are added. `forward` and `encode` take them back, perhaps changed.
+
+        In BART and T5 they are the encoder's.
+        """
         table = self.model.get_input_embeddings()
         return nn.functional.embedding(batch.ids, table.weight, table.padding_idx)
 
     def forward(self, batch: Padded, embeddings: Tensor | None = None) -> Tensor:
+        """Return a batch's logits, with gradients. `embeddings` stand in for those of its words."""
         return _as_classes(self._call(self.model, batch, embeddings)[0])
 
     def encode(self, batch: Padded, embeddings: Tensor | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
-        """The logits, and the hidden states from the embedding layer's to the last."""
+        """Return what `forward` does, and the hidden states from the embedding layer's to the last."""
         logits, hidden = self._call(self.model, batch, embeddings, with_hidden=True)
         return _as_classes(logits), hidden
 
     def text_vectors(self, batch: Padded, states: Tensor) -> Tensor:
-        """Of one layer's hidden states, those of the token that the head reads: the first, or a decoder's last."""
+        """Return, of one layer's `states`, those of the token that the head reads: the first, or a decoder's last."""
         return states[range(len(states)), batch.attention.sum(1) - 1] if self._call.pools_last else states[:, 0]
 
     def train(self, mode: bool = True) -> Self:
+        """Switch dropout on or off, as torch does, and forget the cached answers."""
         # Cached answers and the packed copy of the weights do not outlive training.
         for name in ("inference", "rough_inference"):
             vars(self).pop(name, None)
@@ -178,7 +192,7 @@ class Classifier(nn.Module):
         return batched_by_length(compute, self.device, _CACHED_INPUTS, is_victim=True)
 
     def logits(self, inputs: Sequence[Tokens]) -> Logits:
-        """Float32 logits without gradients. Each distinct input is computed once.
+        """Return float32 logits without gradients. Each distinct input is computed once.
 
         A head with one logit gives [0, logit], and a multi-label head the logit of each label.
         """

@@ -20,6 +20,7 @@ class CleanedPredictor(Wrapper):
         self._clean = clean
 
     def cleaned(self, texts: Texts) -> Texts:
+        """Return an input with each text cleaned."""
         cleaned = tuple(map(self._clean, texts))
         if not all(isinstance(text, str) for text in cleaned):
             raise ValueError(f"The defense turned a text into {cleaned[0]!r:.60}, and not into a text")
@@ -29,6 +30,7 @@ class CleanedPredictor(Wrapper):
         return self.victim.logits([self.cleaned(text) for text in texts], rng)
 
     def reading(self, texts: Texts, rng: np.random.Generator) -> Texts:
+        """Return what the victim is given in place of an input."""
         return self.cleaned(texts)
 
     def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect] | None:

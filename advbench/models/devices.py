@@ -18,6 +18,10 @@ _automatic: ContextVar[str] = ContextVar("automatic", default="auto")
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device that `name` stands for: auto, cpu, cuda or cuda:N. One that is absent is an `InputError`.
+
+    Noise is drawn on the model's device, so a seed gives other draws on a GPU.
+    """
     name = _automatic.get() if name == "auto" else name
     if name == "auto":
         return _best_device()
@@ -33,7 +37,7 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def running_on(name: str) -> Iterator[None]:
-    """Within this, "auto" means that device. A defense of a model that can only be queried knows no other name."""
+    """Make "auto" mean the device `name` within the block. A defense of a black box knows no other name."""
     token = _automatic.set(name)
     try:
         yield
@@ -42,12 +46,12 @@ def running_on(name: str) -> Iterator[None]:
 
 
 def usable_gpus() -> int:
-    """torch counts GPUs even under a driver that is too old for it."""
+    """Return how many GPUs torch can use. Its own count includes those under a driver that is too old."""
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def why_no_gpu() -> str | None:
-    """The cause and the mend, if the machine has a GPU and torch can use none."""
+    """Return the cause and the mend, if the machine has a GPU and torch can use none."""
     if usable_gpus():
         return None
     if torch.backends.mps.is_available():
@@ -71,6 +75,7 @@ def why_no_gpu() -> str | None:
 
 @contextmanager
 def explaining_out_of_memory(work: str, mend: str) -> Iterator[None]:
+    """Turn a lack of memory in the block into an `InputError` that names the `work` and the `mend`."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

@@ -19,7 +19,7 @@ _LEAST_ROUGH_WIDTH = 256
 
 
 def packed_copy(model: Any, *linears: type[Linear]) -> PackedEncoder | None:
-    """None for a model of another shape. The caller must still check the copy's answers."""
+    """Return a copy that runs without padding, or None for a model of another shape. Check the copy's answers."""
     if not PackedEncoder.supports(model.config) or any(map(is_hooked, model.modules())):
         return None
     try:
@@ -29,7 +29,10 @@ def packed_copy(model: Any, *linears: type[Linear]) -> PackedEncoder | None:
 
 
 def rough_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> PackedEncoder | None:
-    """A packed copy in 8 bits. None also where that would be no faster."""
+    """Return a packed copy that is quantized to 8 bits, or None where that would be no faster.
+
+    `every_row` says that all tokens' states will be asked for, and not the first token's alone.
+    """
     is_wide = PackedEncoder.supports(model.config) and model.config.hidden_size >= _LEAST_ROUGH_WIDTH
     if not (is_wide and model.device.type == "cpu" and has_fast_8_bits()):
         return None
@@ -41,13 +44,16 @@ def rough_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> PackedEn
 
 
 def suits_packing(encoder: Any, inputs: Sequence[TokenArray]) -> bool:
-    """RoBERTa gives no position to a padding token that a text spells out, and the packed path would."""
+    """Return whether the packed path reads these inputs as the encoder does.
+
+    RoBERTa gives no position to a padding token that a text spells out, and the packed path would.
+    """
     pad_id = encoder.embeddings.position_embeddings.padding_idx
     return pad_id is None or not any(pad_id in rows[0] for rows in inputs)
 
 
 def hidden_states_of(encoder: Any, tokenizer: Tokenizer) -> Encode:
-    """A function that gives the last hidden state of every token of each input."""
+    """Return a function that gives the last hidden state of every token of each input."""
 
     def plainly(inputs: Sequence[TokenArray]) -> list[Tensor]:
         batch = Padded.of(inputs, tokenizer.pad_id, encoder.device)

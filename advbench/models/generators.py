@@ -19,6 +19,8 @@ _DECODING_STEPS = 2
 
 
 class Generator(nn.Module):
+    """The frozen masked language model that goes with a classifier."""
+
     def __init__(self, encoder: Any, head: nn.Sequential) -> None:
         super().__init__()
         self.encoder = encoder
@@ -32,7 +34,7 @@ class Generator(nn.Module):
         return shape
 
     def forward(self, batch: Padded, normalised: Tensor, places: Tensor) -> Tensor:
-        """Vocabulary logits at `places`, with `normalised` standing for the output of its own embedding layer."""
+        """Return vocabulary logits at `places`, with `normalised` standing for the output of its embedding layer."""
         with self.encoder.embeddings.LayerNorm.register_forward_hook(lambda *_: normalised):
             hidden = self._last_states(batch)
         logits: Tensor = self.head(hidden[places])
@@ -67,7 +69,7 @@ class _EnhancedMaskDecoder(Generator):
 
 
 def load_generator(classifier: ModelSource, name: str | None = None, allow_pickle: bool = False) -> Generator:
-    """`name` overrides the generator that the classifier's kind implies."""
+    """Return the generator that the classifier's kind implies, or the one that `name` names."""
     classifier = classifier.base or classifier
     kind = classifier.config.get("model_type")
     if name is None and kind in ("deberta-v2", "electra") and classifier.name.endswith(IN_MEMORY):

@@ -12,7 +12,7 @@ _OUTPUT_LAYER = re.compile(r"base_model\.model\.(classifier|score|logits_proj|\w
 
 
 def label_names(source: ModelSource) -> list[str]:
-    """The classes of a finished classifier. One logit stands for two: its absence, then its presence."""
+    """Return the classes of a finished classifier. One logit stands for two: its absence, then its presence."""
     _require_finished(source)
     names = output_names(source)
     if len(names) > 1:
@@ -30,12 +30,12 @@ def is_classifier(source: ModelSource) -> bool:
 
 
 def is_multi_label(source: ModelSource) -> bool:
-    """Whether it has two or more outputs, each with a sigmoid of its own."""
+    """Return whether a model has two or more outputs, each with a sigmoid of its own."""
     return source.config.get("problem_type") == _MULTI_LABEL and len(output_names(source)) > 1
 
 
 def output_names(source: ModelSource) -> list[str]:
-    """A name for each output of the head."""
+    """Return a name for each output of the head."""
     config = source.config
     named = config.get("id2label") or {}
     # An adapter is saved without a config, and its head may have another size than its base model's.
@@ -46,7 +46,7 @@ def output_names(source: ModelSource) -> list[str]:
 
 
 def revision_as_read(source: ModelSource) -> str:
-    """Names the files, and the way in which they are read."""
+    """Return a name for a model's files, and for the way in which they are read."""
     return source.revision if (version := _reading_version(source)) == 1 else f"{source.revision}-{version}"
 
 

@@ -22,10 +22,12 @@ _PAGED_OUT_BYTES = 2**23
 
 
 def load_pretrained_tokenizer(source: ModelSource) -> Any:
+    """Return a model's tokenizer as transformers gives it."""
     return _from_pretrained(transformers.AutoTokenizer, source, source.tokenizer_folder)
 
 
 def load_tokenizer(source: ModelSource, max_length: int) -> Tokenizer:
+    """Return a model's tokenizer, which cuts inputs to `max_length` word pieces."""
     pretrained, config = load_pretrained_tokenizer(source), source.config
     if not pretrained.is_fast:
         raise InputError(f"'{source.name}' has no fast tokenizer. To measure a finished classifier, {AS_FUNCTION}.")
@@ -60,7 +62,7 @@ def load_model(auto_class: str, source: ModelSource, **options: Any) -> tuple[An
 
 
 def load_classifier_model(source: ModelSource, new_labels: Sequence[str] | None) -> Any:
-    """A finished classifier as it is, or with `new_labels` any model, to be fine-tuned on those classes."""
+    """Return a finished classifier as it is, or with `new_labels` any model, to be fine-tuned on those classes."""
     options: dict[str, Any] = {}
     outputs = _outputs_kept(source, new_labels or ())
     if new_labels is None:
@@ -130,7 +132,7 @@ def _adapted_options(source: ModelSource, options: dict[str, Any]) -> dict[str, 
 
 
 def load_pretrained(auto_class: str, source: ModelSource, device: str = "cpu") -> Any:
-    """A helper model or its tokenizer, by the name of a transformers class such as "AutoModelForCausalLM".
+    """Return a helper model or its tokenizer, by the name of a transformers class such as "AutoModelForCausalLM".
 
     On a GPU, or past 4 GiB, the weights are as they were published. Otherwise they are float32, which a CPU prefers.
     """
@@ -146,7 +148,7 @@ def load_pretrained(auto_class: str, source: ModelSource, device: str = "cpu") -
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """transformers warns at length that a new classification head is untrained."""
+    """Silence transformers for a block. It warns at length that a new classification head is untrained."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:

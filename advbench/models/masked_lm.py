@@ -35,7 +35,7 @@ _Question = tuple[bytes, int, int]
 
 
 def head_transform(model: Any) -> nn.Module:
-    """The part of a masked-LM's head that comes before the vocabulary matrix."""
+    """Return the part of a masked-LM's head that comes before the vocabulary matrix."""
     if model.config.model_type == "bert":
         return nn.Sequential(model.cls.predictions.transform)
     if model.config.model_type == "distilbert":
@@ -44,7 +44,7 @@ def head_transform(model: Any) -> nn.Module:
 
 
 def load_masked_lm(name: str, device: str) -> "MaskedLM":
-    """One copy in a process serves every attack and defense."""
+    """Return the masked language model `name` on `device`. One copy in a process serves every attack and defense."""
     return _load(find_model(name), choose_device(device))
 
 
@@ -72,14 +72,15 @@ class MaskedLM:
         self._likeliest: Batched[_Question, list[int]] = Batched(self._rank, _CACHED_PLACES)
 
     def likeliest(self, places: Sequence[tuple[Tokens, int]], count: int) -> list[list[int]]:
-        """For each input and index in it, the ids of the `count` likeliest tokens there, likeliest first."""
+        """Return, for each input and index in it, the ids of the `count` likeliest tokens there, likeliest first."""
         return self._likeliest([(tokens.pack(), index, count) for tokens, index in places])
 
     def hidden_states(self, inputs: Sequence[Tokens]) -> list[Tensor]:
+        """Return the last hidden state of every token of each input."""
         return self._hidden.now([tokens.pack() for tokens in inputs])
 
     def fill(self, questions: Sequence[tuple[Texts, Sequence[Place]]], count: int) -> list[list[list[str]]]:
-        """Mask each input's places all at once, and give the `count` likeliest whole words for each place."""
+        """Mask each input's places all at once, and return the `count` likeliest whole words for each place."""
         mask = self.tokenizer.pretrained.mask_token
         asked: dict[tuple[int, int], tuple[Tokens, int]] = {}
         for number, (texts, places) in enumerate(questions):

@@ -14,14 +14,17 @@ _NO_BARS = {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 
 
 def tracking_uri() -> str:
+    """Return MLflow's store: MLFLOW_TRACKING_URI, or else mlflow.db in the working folder."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
 
 
 def quiet_environment() -> dict[str, str]:
+    """Return the environment with the variables that keep MLflow quiet, where the user has not set them."""
     return _NO_OUTSIDE_CONTACT | _PATIENCE | _NO_BARS | dict(os.environ)
 
 
 def import_mlflow() -> Any:
+    """Import MLflow in that quiet environment, and return it."""
     os.environ.update(quiet_environment())
     import mlflow
 

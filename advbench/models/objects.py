@@ -23,7 +23,7 @@ _PIPELINE_STEPS = {"preprocess", "forward", "_forward", "postprocess", "run_sing
 
 
 def is_transformers_object(obj: object) -> bool:
-    """Whether it is a pipeline, or a pair of a model and a tokenizer. Imports nothing."""
+    """Return whether an object is a pipeline, or a pair of a model and a tokenizer. Nothing is imported."""
     if isinstance(obj, tuple | list):
         return len(obj) == 2 and is_a(obj[0], *_NETWORKS) and is_a(obj[1], "transformers.PreTrainedTokenizerBase")
     return is_a(obj, "transformers.Pipeline")

@@ -11,17 +11,19 @@ from advbench.models.tokens import NO_POSITION
 
 
 def position_table(model: Any) -> nn.Embedding | None:
+    """Return a model's absolute position embeddings, or None if it adds none."""
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     is_added = getattr(model.config, "position_embedding_type", "absolute") == "absolute"
     return table if isinstance(table, nn.Embedding) and is_added else None
 
 
 def first_position(table: nn.Embedding) -> int:
-    """RoBERTa counts positions from just past its padding index."""
+    """Return the table's row for the first token. RoBERTa counts from just past its padding index."""
     return 0 if table.padding_idx is None else table.padding_idx + 1
 
 
 def max_positions(model: Any) -> int:
+    """Return how many tokens a loaded model can read."""
     if (table := position_table(model)) is not None:
         return table.num_embeddings - first_position(table)
     # T5 states no limit, and XLNet states -1.
@@ -30,6 +32,7 @@ def max_positions(model: Any) -> int:
 
 
 def embed_positions(table: nn.Embedding, positions: Tensor) -> Tensor:
+    """Return the table's vector for each position, and zeros for NO_POSITION."""
     vectors = nn.functional.embedding(positions.clamp(min=0) + first_position(table), table.weight)
     return vectors * (positions != NO_POSITION).unsqueeze(-1)
 

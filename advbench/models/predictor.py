@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 
 
 class ClassifierPredictor(Predictor):
+    """Predicts with a `Classifier`. A defense that changes the tokens overrides `inputs`."""
+
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
 
     def inputs(self, encoded: Sequence[Encoded], rng: np.random.Generator) -> list[Tokens]:
-        """What the model is given for each text."""
+        """Return what the model is given for each text."""
         return [text.tokens for text in encoded]
 
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:

@@ -29,15 +29,16 @@ TYPICAL: list[Texts] = [
 
 
 def probe_inputs(tokenizer: Tokenizer, texts: Sequence[Texts] = tuple(PROBES)) -> list[TokenArray]:
+    """Return `texts` as a model's inputs."""
     return [text.tokens.as_array() for text in tokenizer.encode(texts)]
 
 
 def agree(found: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:
-    """To within a share of the largest value."""
+    """Return whether two tensors are equal to within `tolerance`, a share of the largest expected value."""
     margin = tolerance * float(expected.abs().max())
     return found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=margin)
 
 
 def is_hooked(module: nn.Module) -> bool:
-    """A hook may act on other inputs than the probes, so agreeing on those proves nothing."""
+    """Return whether a module has a hook. That may act on other inputs than the probes, so those prove nothing."""
     return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))

@@ -24,12 +24,12 @@ _LEAST_AGREEMENT = 0.99
 
 
 def load_sentence_encoder(name: str, device: str) -> Batched[str, Vector]:
-    """One copy in a process serves every attack."""
+    """Return a function from texts to their vectors under the model `name`. One copy in a process serves all."""
     return _load(find_model(name), choose_device(device))[0]
 
 
 def load_rough_sentence_encoder(name: str, device: str) -> Batched[str, Vector] | None:
-    """Nearly the same vectors, sooner. None where there is no such way."""
+    """Return the same function quantized to 8 bits, for guesses, or None where that would be no faster."""
     return _load(find_model(name), choose_device(device))[1]
 
 

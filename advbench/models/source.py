@@ -37,6 +37,8 @@ _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".jinja")
 
 @dataclass(frozen=True)
 class ModelSource:
+    """A transformers model's files. `revision` names their content."""
+
     name: str
     folder: Path
     revision: str
@@ -73,6 +75,10 @@ supplied_models: dict[str, Callable[[], ModelSource]] = {}
 
 
 def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
+    """Return the files of a model, by a short name, a hub name or a folder. They are downloaded if need be.
+
+    Put a helper model's `stamp` in your `protocol()`. Weights that are a pickle need `allow_pickle`.
+    """
     if name in supplied_models:
         source = supplied_models[name]()
     else:
@@ -85,6 +91,7 @@ def find_model(name: str, *, allow_pickle: bool = False) -> ModelSource:
 
 
 def folder_source(name: str, folder: Path, allow_pickle: bool = False) -> ModelSource:
+    """Return the model in `folder` under `name`, with a digest of its files as its revision."""
     weights = _require_model(name, folder, allow_pickle)
     others = [path for path in folder.iterdir() if path.suffix in _TOKENIZER_SUFFIXES or path.name == HEADS_FILE]
     files = {*weights, *others, *folder.glob("model*.safetensors")}
@@ -135,11 +142,12 @@ def _with_base(adapter: ModelSource, allow_pickle: bool) -> ModelSource:
 
 
 def is_at_hand(name: str) -> bool:
+    """Return whether the model `name` can be found without a download."""
     return Path(name).expanduser().is_dir() or _cached(_hub_name(SHORT_NAMES.get(name.lower(), name))) is not None
 
 
 def has_masked_lm(source: ModelSource) -> bool:
-    """Of a kind whose head we can take apart."""
+    """Return whether a model has the weights of a masked language model, of a kind whose head we can take apart."""
     source = source.base or source
     if source.config.get("model_type") not in BERT_TYPES:
         return False
@@ -149,7 +157,7 @@ def has_masked_lm(source: ModelSource) -> bool:
 
 
 def has_generator(source: ModelSource) -> bool:
-    """ELECTRA and DeBERTa-v3 publish theirs apart from the model; loading it says whether it is really there."""
+    """Return whether a model should have a generator. ELECTRA and DeBERTa-v3 publish theirs apart from it."""
     return source.config.get("model_type") in ("electra", "deberta-v2") or has_masked_lm(source)
 
 
@@ -168,6 +176,7 @@ def _require_model(name: str, folder: Path, allow_pickle: bool) -> list[Path]:
 
 
 def pickle_refusal(name: str) -> InputError:
+    """Return the error for a model whose weights are a pickle that the user has not allowed."""
     return InputError(f"'{name}' has its weights only as a pickle. If you trust it, add --set allow_pickle=true.")
 
 

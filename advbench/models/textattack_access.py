@@ -22,7 +22,7 @@ _SELDOM_USED = ("bert_score", "jieba", "language_tool_python", "OpenHowNet", "pi
 
 @cache
 def import_textattack() -> ModuleType:
-    """Use this in place of `import textattack`, which needs NLTK's download host and silences existing loggers."""
+    """Import TextAttack and return it. A plain import needs NLTK's download host, and silences existing loggers."""
     if "textattack" not in sys.modules:
         _import_quietly()
     logging.getLogger("textattack.shared.utils.install").addFilter(_is_not_about_model_class)

@@ -32,7 +32,7 @@ class Tokens:
     positions: list[int]
 
     def pack(self) -> bytes:
-        """A compact, hashable form: three rows of int32."""
+        """Return a compact, hashable form: three rows of int32."""
         return array("i", self.ids + self.type_ids + self.positions).tobytes()
 
     def as_array(self) -> TokenArray:
@@ -41,6 +41,7 @@ class Tokens:
 
     @staticmethod
     def unpack(packed: bytes) -> TokenArray:
+        """Return the array that `pack` made `packed` from."""
         return np.frombuffer(packed, dtype=np.int32).reshape(3, -1)
 
 
@@ -78,7 +79,7 @@ class Encoded:
         return bool(self._encoding.overflowing)
 
     def pieces(self) -> list[Unit]:
-        """The word pieces of the text, without the tokens that frame it."""
+        """Return the word pieces of the text, without the tokens that frame it."""
         encoding = self._encoding
         described = zip(encoding.tokens, encoding.sequence_ids, encoding.offsets, strict=True)
         return [
@@ -88,7 +89,7 @@ class Encoded:
         ]
 
     def words(self) -> list[Unit]:
-        """The words and runs of punctuation that the model reads, keyed in lower case.
+        """Return the words and runs of punctuation that the model reads, keyed in lower case.
 
         Words that share a piece, as the three parts of a literal "[UNK]" do, count as one.
         """
@@ -111,6 +112,7 @@ class Encoded:
         return words
 
     def visible_lengths(self) -> tuple[int, ...]:
+        """Return how many characters of each text were left after truncation."""
         if not self.truncated:
             return tuple(map(len, self.texts))
         lengths = [0] * len(self.texts)
@@ -141,6 +143,7 @@ class Tokenizer:
         return int(self.pretrained.mask_token_id)
 
     def encode(self, inputs: Sequence[Texts]) -> list[Encoded]:
+        """Return each input tokenized, and cut to `max_length`."""
         # One at a time: the batch call starts threads that would fight torch's for the cores.
         return [
             Encoded(texts, encode_truncated(self._truncating, texts), self.has_types, self.pad_id) for texts in inputs
@@ -151,5 +154,5 @@ class Tokenizer:
         return str(self._truncating.to_str())
 
     def piece_ids(self, text: str) -> tuple[int, ...]:
-        """Without the tokens that frame an input."""
+        """Return the ids of a text's word pieces, without the tokens that frame an input."""
         return tuple(self._truncating.encode(text, add_special_tokens=False).ids)

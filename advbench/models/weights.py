@@ -20,7 +20,7 @@ _ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """One of a model's JSON files. One that is absent has no settings."""
+    """Return the content of one of a model's JSON files. One that is absent has no settings."""
     try:
         return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
     except (OSError, ValueError, TypeError, RecursionError) as error:
@@ -28,7 +28,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def weight_names(folder: Path, offered: Collection[str]) -> list[str]:
-    """The files that would be loaded out of those `offered`. The folder must hold the JSON files among them."""
+    """Return the files that would be loaded out of those `offered`. `folder` must hold the JSON files among them."""
     if ADAPTER_CONFIG in offered:
         candidates: tuple[str, ...] = _ADAPTER_FILES
     else:
@@ -41,18 +41,18 @@ def weight_names(folder: Path, offered: Collection[str]) -> list[str]:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Empty unless all of them are there."""
+    """Return a folder's files of weights, or none unless all of them are there."""
     files = [folder / name for name in weight_names(folder, [path.name for path in folder.iterdir()])]
     return files if all(path.is_file() for path in files) else []
 
 
 def is_pickle(file: Path | str) -> bool:
-    """transformers unpickles every other file, even one that an index of safetensors names."""
+    """Return whether transformers would unpickle a file: any but safetensors, whatever an index says."""
     return Path(file).suffix != ".safetensors"
 
 
 def weight_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
-    """Call it on a pickle only once that has been allowed."""
+    """Return the shape of each weight in a folder. Call it on a pickle only once that has been allowed."""
     from safetensors import SafetensorError, safe_open
 
     shapes: dict[str, tuple[int, ...]] = {}
@@ -69,6 +69,7 @@ def weight_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
 
 
 def read_weights(path: Path) -> dict[str, Any]:
+    """Return the tensors in a file by their names. Call it on a pickle only once that has been allowed."""
     import safetensors.torch
     import torch
 

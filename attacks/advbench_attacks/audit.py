@@ -61,7 +61,7 @@ class TextBuggerMargin(_Adaptive, TextBugger):
 
 
 def misspellings(word: str) -> list[str]:
-    """Typos that keep a word's ends, so that it stays readable: a letter doubled, two swapped, one dropped."""
+    """Return typos that keep a word's ends, so that it stays readable: a letter doubled, two swapped, one dropped."""
     middle = len(word) // 2
     typos = [word[: middle + 1] + word[middle:]] if len(word) > 1 else []
     if len(word) > 3:
@@ -160,7 +160,7 @@ class Charmer(Recipe):
         return Limits(self.edit, max_edit_distance=self.edit_distance)
 
     def query_budget(self, example: Example) -> int | None:
-        """Its rounds bound its queries; one round would use up the budget of a word attack."""
+        """Return `max_queries` alone. Its rounds bound its queries, and one would use up a word attack's budget."""
         return self.max_queries
 
     def build(self, victim: Victim) -> Attack:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 def as_model_wrapper(predictor: Predictor, seed: int = 0) -> ModelWrapper:
-    """Any predictor as a TextAttack `ModelWrapper` that returns logits and draws from a stream of its own."""
+    """Return a predictor as a TextAttack `ModelWrapper` that gives logits, and draws from a stream with `seed`."""
     from advbench_attacks.components.victim import Victim
 
     return Victim(predictor, seed)
@@ -52,7 +52,10 @@ class Recipe(Attack):
 
     @abstractmethod
     def build(self, victim: Victim) -> textattack.Attack:
-        """Called once for each example, so keep models and tables outside it."""
+        """Return the TextAttack attack on `victim`.
+
+        It is called once for each example, so keep models and tables outside it.
+        """
 
     @property
     def draws_per_query(self) -> int:
@@ -106,7 +109,7 @@ class Search:
         return int(getattr(self._goal, "num_queries", 0))
 
     def set_up(self) -> tuple[textattack.Attack, textattack.shared.AttackedText]:
-        """The attack, and the text to give its `attack` method."""
+        """Return the attack, and the text to give its `attack` method."""
         from advbench_attacks.components.constraints import EditableWords
         from advbench_attacks.components.goal import safeguard
         from advbench_attacks.components.text import Text

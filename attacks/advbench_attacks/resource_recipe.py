@@ -23,6 +23,8 @@ COMMON_WORD_SHARE = 0.3
 
 
 class ResourceRecipe(Recipe):
+    """A recipe that draws on the resources which `uses` names, and climbs `score`."""
+
     uses: ClassVar[tuple[Resource, ...]] = ()
     score: ClassVar[Score] = "odds"
 
@@ -41,7 +43,7 @@ class ResourceRecipe(Recipe):
         self._loaded.load(self._used)
 
     def own_limits(self) -> Limits:
-        """Those of the recipe's constraints that a final text can be held to."""
+        """Return those of the recipe's constraints that a final text can be held to."""
         return Limits(self.edit)
 
     def limits(self) -> Limits:
@@ -51,6 +53,7 @@ class ResourceRecipe(Recipe):
         return replace(self.own_limits(), max_word_share=COMMON_WORD_SHARE, similarity=similarity)
 
     def greedy(self, victim: Victim, swap: Transformation, constraints: list[Any], ranking: str) -> Attack:
+        """Return a greedy attack with `swap`, over the words in the order of TextAttack's method `ranking`."""
         from advbench_attacks import components
 
         if self.common_limits:
@@ -74,6 +77,8 @@ class ResourceRecipe(Recipe):
 
 
 class SynonymRecipe(ResourceRecipe):
+    """A recipe whose neighbours the user may supply."""
+
     synonyms: Path | None = None
     """A file of word vectors, or a JSON table of neighbours, to use in place of the resource set's."""
 

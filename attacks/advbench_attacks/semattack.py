@@ -39,7 +39,7 @@ class SemAttack(ResourceRecipe):
     """Training texts whose words make up the bank of contextual vectors."""
 
     def candidates(self, word: str, nearest: Sequence[tuple[str, float]]) -> list[str]:
-        """`nearest` are the bank's 700 nearest entries, each a word and its cosine."""
+        """Return what may replace a word. `nearest` are the bank's 700 nearest entries, each a word and its cosine."""
         in_context = [other for other, count in Counter(other for other, _ in nearest).items() if count >= 8]
         return [*_typos(word), *self._loaded.wordnet.synonyms(word), *in_context]
 

@@ -1,4 +1,11 @@
-"""Defensive Dual Masking (Yang et al., 2025)."""
+"""Defensive Dual Masking (Yang et al., 2025).
+
+Where the paper is silent, whole words are masked, since the totals in its Table 5 match word counts; its code masks
+word pieces. A run of punctuation counts as a word, and the two texts of a pair share one budget.
+
+The authors' code turns masking off for clean text, and adds position embeddings twice, by way of `inputs_embeds`. We
+follow the paper in both.
+"""
 
 from __future__ import annotations
 
@@ -202,6 +209,8 @@ class DDM(Defense):
 
 @dataclass(frozen=True)
 class MaskedTraining(Objective):
+    """Trains on inputs that are masked by `strategy`."""
+
     strategy: Strategy
     b_m: float
     unit: UnitKind

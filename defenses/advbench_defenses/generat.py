@@ -1,4 +1,13 @@
-"""GenerAT: generative adversarial training with perturbed-token detection (Zhao and Mao, 2023)."""
+"""GenerAT: generative adversarial training with perturbed-token detection (Zhao and Mao, 2023).
+
+The generator is not trained. It reads the classifier's own normalised embeddings, pushed one signed step in the
+direction that raises the loss. A sampled token that equals the original counts as not replaced. `gaa` and `ptd` give
+the four rows of the paper's Table 3.
+
+The authors' step of 1e-4 barely moves DistilBERT's generator, so the default is larger; benchmarks/generat_steering.py
+measures that. After a short training no word reaches a probability of a half, so the threshold for flagging one is set
+on clean validation texts.
+"""
 
 from __future__ import annotations
 
@@ -108,6 +117,8 @@ class GenerAT(Defense):
 
 @dataclass(frozen=True)
 class GenerativeTraining(Objective):
+    """The task loss, plus the symmetric KL to a generated perturbation, plus the loss of detecting its tokens."""
+
     lambda_ptd: float
     lambda_skl: float
     step_size: float
@@ -149,7 +160,7 @@ class GenerativeTraining(Objective):
         return loss
 
     def task_gradient(self, classifier: Classifier, batch: Padded, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The clean logits, the task loss, and its gradient at the normalised embeddings."""
+        """Return the clean logits, the task loss, and its gradient at the normalised embeddings."""
         normalised: list[Tensor] = []
         with _embedding_norm(classifier).register_forward_hook(lambda *call: normalised.append(call[-1])):
             logits = classifier(batch)

@@ -4,6 +4,6 @@ from torch import Tensor
 
 
 def symmetric_kl(first_logits: Tensor, second_logits: Tensor) -> Tensor:
-    """KL(p || q) + KL(q || p), averaged over the batch."""
+    """Return KL(p || q) + KL(q || p), averaged over the batch."""
     p, q = first_logits.float().log_softmax(-1), second_logits.float().log_softmax(-1)
     return ((p.exp() - q.exp()) * (p - q)).sum(-1).mean()

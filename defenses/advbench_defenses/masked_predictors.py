@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class MaskedClassifier(ClassifierPredictor):
+    """Masks a classifier's tokens before it reads them."""
+
     def __init__(self, classifier: Classifier, masking: Masking) -> None:
         super().__init__(classifier)
         self.masking = masking
@@ -29,6 +31,8 @@ class MaskedClassifier(ClassifierPredictor):
 
 
 class MaskedText(Predictor):
+    """Writes masks into the text before `victim` reads it."""
+
     def __init__(self, victim: Predictor, masking: Masking) -> None:
         self.victim = victim
         self.masking = masking

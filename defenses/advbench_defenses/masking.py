@@ -13,11 +13,12 @@ Actions = Mapping[int, Action]
 
 
 def units_of(text: Encoded, kind: UnitKind) -> list[Unit]:
+    """Return a text's words or its word pieces."""
     return text.words() if kind == "word" else text.pieces()
 
 
 def plain_words(texts: Texts) -> list[Unit]:
-    """The words and runs of punctuation of an input, where there is no tokenizer."""
+    """Return the words and runs of punctuation of an input, where there is no tokenizer."""
     return [
         Unit(text[start:end].lower(), 0, 0, field, start, end)
         for field, text in enumerate(texts)
@@ -26,23 +27,27 @@ def plain_words(texts: Texts) -> list[Unit]:
 
 
 def mask_count(share: float, length: int) -> int:
+    """Return how many masks `length` units get: `share` of them, rounded up, and at least one."""
     return max(1, share_of(share, length))
 
 
 def most_suspicious(scores: Sequence[float], count: int) -> list[int]:
-    """Among equal scores the earlier unit goes first."""
+    """Return the indices of the `count` highest scores. Among equal ones the earlier goes first."""
     return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:count]
 
 
 def count_by_score_share(scores: Sequence[float], share: float) -> int:
-    """The fewest units, at least one, that hold `share` of the scores, measured from the text's lowest."""
+    """Return the fewest units, at least one, that hold `share` of the scores, measured from the lowest."""
     lowest = min(scores, default=0)
     running = list(accumulate(sorted((score - lowest for score in scores), reverse=True)))
     return 1 + sum(total < share * running[-1] for total in running)
 
 
 def insert_after_first(tokens: Tokens, count: int, mask_id: int) -> Tokens:
-    """The text keeps its tokens and their positions, so masks never push it past the model's length limit."""
+    """Return an input with `count` masks after its first token.
+
+    The text keeps its tokens and their positions, so masks never push it past the model's length limit.
+    """
     return Tokens(
         [tokens.ids[0], *[mask_id] * count, *tokens.ids[1:]],
         [tokens.type_ids[0]] * count + tokens.type_ids,
@@ -51,9 +56,10 @@ def insert_after_first(tokens: Tokens, count: int, mask_id: int) -> Tokens:
 
 
 def apply_actions(tokens: Tokens, units: Sequence[Unit], actions: Actions, mask_id: int) -> Tokens:
-    """One mask stands for a unit, however many pieces it had, so that the input shows nothing of a masked word.
+    """Return an input with `actions` done to its `units`.
 
-    It takes up one position, while an inserted mask takes up none.
+    One mask stands for a unit, however many pieces it had, so that the input shows nothing of a masked word. It takes
+    up one position, while an inserted mask takes up none.
     """
     ids, type_ids, marks = list(tokens.ids), list(tokens.type_ids), [""] * len(tokens.ids)
     for index, action in sorted(actions.items(), reverse=True):

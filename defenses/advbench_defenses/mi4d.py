@@ -1,4 +1,8 @@
-"""MI4D (Hu et al., 2023)."""
+"""MI4D (Hu et al., 2023).
+
+Its own text and code were not available, so this follows the DDM paper's account. Masks may share a gap, and a
+prediction is one draw.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +49,10 @@ class MI4D(Defense):
 
 
 def scatter_masks(classifier: Classifier, text: Encoded, rate: float, rng: np.random.Generator) -> Tokens:
-    """These masks have ordinary positions: without any, it would not matter where they stand."""
+    """Return an input with masks in random gaps, `rate` of them for each word piece.
+
+    These masks have ordinary positions: without any, it would not matter where they stand.
+    """
     ids, type_ids = list(text.tokens.ids), list(text.tokens.type_ids)
     count = max(1, round(rate * len(text.pieces())))
     # Only a text that nearly fills the model's own limit is cut to make room.
@@ -59,6 +66,8 @@ def scatter_masks(classifier: Classifier, text: Encoded, rate: float, rng: np.ra
 
 @dataclass(frozen=True)
 class ScatterMasks(Objective):
+    """Trains on inputs with masks in random gaps."""
+
     rate: float
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:

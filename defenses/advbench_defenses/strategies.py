@@ -33,6 +33,8 @@ Rngs = Sequence[np.random.Generator]
 
 @dataclass(frozen=True)
 class Masking:
+    """One strategy with its budget `b_m`, and the detector that scores the units."""
+
     strategy: Strategy
     b_m: float
     unit: UnitKind
@@ -44,13 +46,13 @@ class Masking:
     """An input with no score above it is left as it is."""
 
     def action(self, rng: np.random.Generator) -> Action:
-        """What happens to a suspected unit."""
+        """Return what happens to a suspected unit."""
         return "replaced" if self.strategy.startswith("RP") else "masked"
 
     def decide(
         self, texts: Sequence[Texts], units: Sequence[Sequence[Unit]], rngs: Rngs
     ) -> tuple[list[list[float]], list[Actions]]:
-        """Each unit's score, and what to do."""
+        """Return, for each input, every unit's score and what to do with the suspected ones."""
         if self.strategy.endswith("-R"):
             scores = [rng.random(len(row)).tolist() for row, rng in zip(units, rngs, strict=True)]
         else:
@@ -62,6 +64,7 @@ class Masking:
         return scores, actions
 
     def tokens(self, classifier: Classifier, encoded: Sequence[Encoded], rngs: Rngs) -> list[Tokens]:
+        """Return each input's tokens, masked."""
         if self.strategy == "none":
             return [text.tokens for text in encoded]
         mask_id = getattr(classifier.tokenizer.pretrained, f"{self.masker}_token_id")
@@ -78,7 +81,7 @@ class Masking:
         ]
 
     def texts(self, texts: Sequence[Texts], units: Sequence[Sequence[Unit]], rngs: Rngs) -> list[Texts]:
-        """The same as text, for predicted words and for models that take nothing else."""
+        """Return each input masked as text, for predicted words and for models that take nothing else."""
         mask = f"[{self.masker.upper()}]"
         if self.strategy == "none":
             return list(texts)

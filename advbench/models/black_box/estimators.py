@@ -14,6 +14,10 @@ from advbench_runtime.replies import Answer
 
 
 def open_estimator(estimator: Any, name: str, probes: Sequence[Texts]) -> Scorer:
+    """Return a way to ask an estimator for the best scores that it has. `probes` show whether it is multi-label.
+
+    The margins of `decision_function` are taken as logits, so their probabilities are not calibrated.
+    """
     method = _method(estimator)
     classes = getattr(estimator, "classes_", None)
     if classes is None:

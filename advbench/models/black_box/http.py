@@ -35,7 +35,7 @@ logging.getLogger("httpx").addFilter(lambda _: not _posting.get())
 
 
 def public_url(url: str) -> str:
-    """The URL without its credentials, query and fragment."""
+    """Return a URL without its credentials, query and fragment, or raise `InputError` if it is none."""
     try:
         parts = urlsplit(url)
         is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

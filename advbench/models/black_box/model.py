@@ -90,7 +90,7 @@ class BlackBox(Model):
     def load(
         self, probes: Sequence[Texts], data_labels: Sequence[str] = (), time_limit: float = 600
     ) -> "BlackBoxPredictor":
-        """The answers to the first `probes` decide how all are read.
+        """Open the model and return its predictor. The answers to the first `probes` decide how all are read.
 
         `data_labels` complete the classes of a model that names one class for each text, and so may not show them all.
         """
@@ -137,6 +137,7 @@ class BlackBox(Model):
         return as_answers(scorer.ask(texts), len(texts))
 
     def check_room(self, texts: int) -> None:
+        """Raise `CallsSpent` if so many more texts would pass `max_calls`."""
         limit = self.max_calls
         if limit is not None and self.sent + texts > limit:
             raise CallsSpent(f"{self.name} was sent {self.sent} texts, and {texts} more would pass max_calls={limit}.")
@@ -147,6 +148,8 @@ class BlackBox(Model):
 
 
 class BlackBoxPredictor(Predictor):
+    """Asks a black box, and reads its answers as logits. None is cached, since the model may be random."""
+
     def __init__(self, model: BlackBox, reading: Reading) -> None:
         self.label_names = list(reading.label_names)
         self.multi_label = reading.multi_label

@@ -17,12 +17,14 @@ _NO_LIMIT = 10**6
 
 
 def declared_by(config: Any) -> Declared:
+    """Return what a transformers config says of its model's scores."""
     labels = getattr(config, "id2label", None) or {}
     multi_label = getattr(config, "problem_type", None) == "multi_label_classification"
     return Declared(tuple(str(labels[index]) for index in sorted(labels)), "logits", multi_label)
 
 
 def open_pair(network: Any, tokenizer: Any) -> Scorer:
+    """Return a way to ask a network for logits, with a copy of its tokenizer."""
     # A fast tokenizer keeps the padding and truncation of its last call.
     tokenizer = deepcopy(tokenizer)
     config = getattr(network, "config", None)
@@ -45,6 +47,7 @@ def open_pair(network: Any, tokenizer: Any) -> Scorer:
 
 
 def open_pipeline(pipeline: Any, name: str) -> Scorer:
+    """Return a way to ask a copy of a text-classification pipeline for logits. Messages call it `name`."""
     from transformers import TextClassificationPipeline
 
     if not isinstance(pipeline, TextClassificationPipeline):

@@ -11,11 +11,12 @@ from advbench.models.black_box.reading import Declared
 
 
 def as_inputs(texts: Sequence[Texts]) -> list[str | Texts]:
-    """Strings, or tuples for pairs, as TextAttack gives them to a `ModelWrapper`."""
+    """Return inputs as strings, or as tuples for pairs, which is how TextAttack gives them to a `ModelWrapper`."""
     return [text[0] if len(text) == 1 else text for text in texts]
 
 
 def check_is_model(model: Any, name: str) -> None:
+    """Raise an `InputError` that calls it `name`, unless an object can be asked for scores."""
     if is_a(model, "transformers.PreTrainedModel"):
         raise InputError(f"{name} needs its tokenizer. Give the pair (model, tokenizer).")
     if isinstance(model, type) or not (callable(model) or _is_estimator(model) or _is_pair(model)):
@@ -26,6 +27,7 @@ def check_is_model(model: Any, name: str) -> None:
 
 
 def name_of(model: Any) -> str:
+    """Return what results call a model that was given as an object."""
     if _is_pair(model) or is_a(model, "transformers.Pipeline"):
         network = model[0] if _is_pair(model) else model.model
         return str(getattr(network, "name_or_path", "") or type(network).__name__)
@@ -35,6 +37,7 @@ def name_of(model: Any) -> str:
 
 
 def open_object(model: Any, name: str, probes: Sequence[Texts]) -> Scorer:
+    """Return a way to ask a function, an estimator, a pipeline or a pair. It may be tried on `probes`."""
     check_is_model(model, name)
     if _is_pair(model) or is_a(model, "transformers.Pipeline"):
         from advbench.models.black_box.networks import open_pair, open_pipeline

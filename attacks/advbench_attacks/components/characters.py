@@ -22,6 +22,8 @@ class Slot(NamedTuple):
 
 
 class CharacterEdits(Transformation):
+    """Inserts, replaces or deletes one character, with the characters of `alphabet`."""
+
     def __init__(self, alphabet: Sequence[str]) -> None:
         self.alphabet = ["", *alphabet]
 
@@ -29,6 +31,7 @@ class CharacterEdits(Transformation):
         return self.rewrite(current_text, self.slots(current_text, current_text))
 
     def slots(self, text: Text, original: Text) -> list[Slot]:
+        """Return the slots of `text` that may be edited, which the words of `original` decide."""
         slots = []
         for field, content in enumerate(text.texts):
             places = [place for place in original.places if place.field == field]
@@ -39,10 +42,12 @@ class CharacterEdits(Transformation):
         return slots
 
     def probes(self, text: Text, slots: Iterable[Slot]) -> list[Text]:
+        """Return the text with a space in each slot, or without the space that the slot holds."""
         texts = text.texts
         return [Spliced(texts, (*slot, "" if _content(texts, slot) == " " else " ")) for slot in slots]
 
     def rewrite(self, text: Text, slots: Iterable[Slot]) -> list[Text]:
+        """Return every other text that a character of the alphabet, or none, makes in one of the slots."""
         texts = text.texts
         changes = ((*slot, new) for slot in slots for new in self.alphabet if new != _content(texts, slot))
         return list(dict.fromkeys(Spliced(texts, change) for change in changes))
@@ -53,6 +58,8 @@ def _content(texts: Texts, slot: Slot) -> str:
 
 
 class CharacterSearch(SearchMethod):
+    """Makes the most harmful edit among the most sensitive `slots` places, in each of `rounds` rounds."""
+
     is_black_box = True
 
     def __init__(self, edits: CharacterEdits, rounds: int, slots: int) -> None:
@@ -61,6 +68,7 @@ class CharacterSearch(SearchMethod):
         self._slots = slots
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
+        """Return the first success, or else the best result of the last round."""
         require_listable(initial_result.attacked_text)
         best = initial_result
         for _ in range(self._rounds):

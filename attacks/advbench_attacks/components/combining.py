@@ -23,12 +23,15 @@ class _Finished(Exception):
 
 
 class CombiningSearch(SearchMethod):
+    """Lists the edits of single words, and leaves it to `explore` to combine them within `limits`."""
+
     is_black_box = True
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
+        """Return the first success within the limits, or else the best result."""
         self.original = text = initial_result.attacked_text
         self.best = initial_result
         self.allowance = self.limits.word_allowance(text.texts) or text.num_words
@@ -46,6 +49,7 @@ class CombiningSearch(SearchMethod):
         """Call `scores` until out of ideas. It ends the search on a success or when the budget is spent."""
 
     def scores(self, candidates: Sequence[Mapping[int, str]]) -> list[float]:
+        """Return the goal's score for each set of edits. A success or a spent budget ends the search."""
         texts = [self.original.replace_words(edits) for edits in candidates]
         results, out_of_budget = self.get_goal_results(texts)
         allowed = [result for result, edits in zip(results, candidates, strict=False) if len(edits) <= self.allowance]

@@ -77,6 +77,7 @@ class Similarity(SentenceEncoder):
         return [text for text in transformed_texts if text.attack_attrs[_SCORE] >= self.threshold]
 
     def encode(self, sentences: Sequence[str]) -> torch.Tensor:
+        """Return a vector for each sentence."""
         return torch.from_numpy(np.stack(self._encoder(sentences)))
 
     def _score_list(self, starting_text: AttackedText, transformed_texts: Sequence[AttackedText]) -> torch.Tensor:
@@ -98,7 +99,7 @@ class _RoughScore(float):
 
 
 def make_similarities_exact(texts: Sequence[AttackedText]) -> None:
-    """Of one step's candidates, which were all compared with the same text."""
+    """Replace rough similarities by exact ones, in candidates that were all compared with the same text."""
     if rough := [text for text in texts if isinstance(text.attack_attrs.get(_SCORE), _RoughScore)]:
         first = rough[0].attack_attrs[_SCORE]
         for text, score in zip(rough, first.limit._score_list(first.reference, rough).tolist(), strict=True):

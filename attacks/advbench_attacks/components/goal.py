@@ -36,6 +36,7 @@ class _Result(ClassificationGoalFunctionResult):
 
 
 def has_succeeded(result: Any) -> bool:
+    """Return whether a goal's result is a success. A randomized victim's error is confirmed first."""
     return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
 
 

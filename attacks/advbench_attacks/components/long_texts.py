@@ -22,6 +22,7 @@ _CACHED_CHARACTERS = 2**22
 
 
 def require_attackable(text: Text) -> None:
+    """Raise `InputError` if a text is too long for any search."""
     if text.num_words > MAX_WORDS or len(text.text) > MAX_CHARACTERS:
         raise InputError(
             f"The text has {text.num_words:,} words in {len(text.text):,} characters, and the limits are "
@@ -30,6 +31,7 @@ def require_attackable(text: Text) -> None:
 
 
 def require_listable(text: Text) -> None:
+    """Raise `InputError` if a text has too many edits for a search that lists them all at once."""
     editable = [place for place in text.places if place.editable]
     ends = {place.field: place.end for place in editable}
     length, longest = len(text.text), max((place.end - place.start for place in editable), default=0)
@@ -45,7 +47,7 @@ def require_listable(text: Text) -> None:
 
 
 def bound_memory(attack: Attack, text: Text, draws: int) -> None:
-    """TextAttack spells out all of a step's candidates at once, and keeps them. Make it take a few at a time."""
+    """Make an attack on `text` take a few candidates at a time. TextAttack spells out and keeps all of a step's."""
     search, goal, length = attack.search_method, attack.goal_function, max(1, len(text.text))
     transform, admit, call_model = search.get_transformations, attack.filter_transformations, goal._call_model
     size = max(1, _CHARACTERS_AT_ONCE // (length * draws))

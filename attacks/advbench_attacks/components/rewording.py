@@ -14,6 +14,8 @@ _UNBROKEN = re.compile(r"\S+")
 
 
 class Place(NamedTuple):
+    """Where a word stands in an input, and whether it may be changed."""
+
     field: int
     start: int
     end: int
@@ -31,9 +33,11 @@ class Rewording:
     """By the index of the old word. One may be several words, or none."""
 
     def texts(self) -> Texts:
+        """Return the new texts."""
         return splice(self.old_texts, [(*place[:3], new) for _, place, new in self._cuts()])
 
     def words(self) -> list[str]:
+        """Return their words."""
         words: list[str] = []
         done = 0
         for index, new in self._changes():
@@ -44,6 +48,7 @@ class Rewording:
         return words
 
     def places(self) -> list[Place]:
+        """Return where each of those stands."""
         places: list[Place] = []
         shifts = [0] * len(self.old_texts)
         done = 0
@@ -56,10 +61,11 @@ class Rewording:
         return places + _moved(self.old_places[done:], shifts)
 
     def word_count(self) -> int:
+        """Return how many there are, without listing them."""
         return len(self.old_words) + sum(len(new.split()) - 1 for _, new in self._changes())
 
     def new_indices(self) -> set[int]:
-        """Where the new words stand."""
+        """Return where the new words stand among them."""
         indices, shift = set[int](), 0
         for index, new in self._changes():
             count = len(new.split())
@@ -68,7 +74,7 @@ class Rewording:
         return indices
 
     def follow(self, indices: NDArray[Any]) -> NDArray[Any]:
-        """Where old words stand now: -1 for one that is gone, or was already."""
+        """Return where the old words at `indices` stand now: -1 for one that is gone, or was already."""
         counts = np.ones(len(self.old_words), dtype=int)
         for index, new in self._changes():
             counts[index] = len(new.split())

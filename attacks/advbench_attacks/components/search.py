@@ -18,6 +18,7 @@ class GreedyByImportance(GreedyWordSwapWIR):
     """TextAttack's search, but it follows words across a split, and sees a flip that is not the top score."""
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
+        """Return the most similar success at the first word that has any, or else the best result."""
         original = initial_result.attacked_text
         order, out_of_budget = self._get_index_order(original)
         best = initial_result
@@ -44,6 +45,6 @@ class GreedyByImportance(GreedyWordSwapWIR):
 def word_attack(
     victim: Victim, swap: Transformation, constraints: list[Any], search: SearchMethod, score: Score
 ) -> Attack:
-    """What the standard recipes share: no stop word is changed, and no word twice."""
+    """Return an attack as the standard recipes are built: no stop word is changed, and no word twice."""
     constraints = [RepeatModification(), StopwordModification(STOPWORDS), *constraints]
     return Attack(Misclassify(victim, score), constraints, swap, search)

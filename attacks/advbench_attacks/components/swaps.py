@@ -14,7 +14,10 @@ _TRIES_PER_CANDIDATE = 50
 
 
 def in_case_of(word: str, substitute: str) -> str:
-    """TextAttack's `recover_word_case` knows lower, UPPER and Capitalized, and leaves all else in lower case."""
+    """Return `substitute` in the case of `word`.
+
+    TextAttack's `recover_word_case` knows lower, UPPER and Capitalized, and leaves all else in lower case.
+    """
     capitals = [letter.isupper() for letter in word if letter.isupper() or letter.islower()]
     if not capitals:
         return substitute
@@ -67,6 +70,8 @@ class WordSwapFiller(WordSwapAt):
 
 
 class WordSwapHomoglyph(WordSwapHomoglyphSwap):
+    """TextAttack's look-alike letters."""
+
     def __init__(self) -> None:
         # TextAttack's wheel lacks a file that is opened last, and that only another search would use.
         with suppress(FileNotFoundError):

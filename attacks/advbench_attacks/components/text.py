@@ -24,6 +24,8 @@ _WORDS_OF_ANCESTORS = 100_000
 
 
 class Text(AttackedText):
+    """An input under attack, with the place of each word."""
+
     _pos_tags = _ner_tags = None
     _ancestors = 0
     attack_attrs: dict[str, Any]
@@ -89,18 +91,22 @@ class Text(AttackedText):
         return place.start + (len(self.texts[0]) + 1 if place.field else 0)
 
     def all_words_diff(self, other_attacked_text: AttackedText) -> set[int]:
+        """Return the indices of the words in which two texts differ, even if a word was split or removed."""
         if self.num_words == other_attacked_text.num_words:
             return set(super().all_words_diff(other_attacked_text))
         edits = LCSseq.editops(other_attacked_text.words, self.words)
         return {edit.src_pos for edit in edits if edit.tag == "delete"} or {edit.dest_pos for edit in edits}
 
     def generate_new_attacked_text(self, new_words: Iterable[str]) -> Text:
+        """Return the text with `new_words`, one for each of its own."""
         return self.replace_words({index: new for index, new in enumerate(new_words) if new != self.words[index]})
 
     def replace_word_at_index(self, index: int, new_word: str) -> Text:
+        """Return the text with one word replaced."""
         return self.replace_words({int(index): new_word})
 
     def replace_words(self, replacements: Mapping[int, str]) -> Text:
+        """Return the text with words replaced, by their indices. A replacement may be several words, or none."""
         return _Reworded(self, Rewording(self.texts, self.places, self.words, replacements))
 
     def forget(self) -> None:

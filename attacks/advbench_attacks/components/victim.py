@@ -9,6 +9,7 @@ from advbench.plugin import Corpus, Logits, Predictor, Texts, is_mostly_wrong
 
 
 def as_texts(model_input: str | Sequence[str]) -> Texts:
+    """Return an input as TextAttack gives it, a string or a pair, as a tuple."""
     return (model_input,) if isinstance(model_input, str) else tuple(model_input)
 
 
@@ -32,7 +33,10 @@ class Victim(ModelWrapper):
         return logits if self.draws == 1 else np.mean(logits.reshape(self.draws, len(texts), -1), axis=0)
 
     def confirms_error(self, texts: Texts, label: int) -> bool:
-        """Ask again about a text that was answered wrongly. Even a victim that seemed deterministic is asked once."""
+        """Return whether a wrong answer to `texts` holds when they are asked about again.
+
+        Even a victim that seemed deterministic is asked once.
+        """
         self.wrong_once = True
         if self._randomized:
             return is_mostly_wrong(self.model, texts, label, self._rng)

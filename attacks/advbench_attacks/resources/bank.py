@@ -10,6 +10,8 @@ _TEXTS_PER_BATCH = 128
 
 
 class ContextBank:
+    """The hidden state of each word of one piece in `texts`."""
+
     def __init__(self, model: MaskedLM, texts: tuple[Texts, ...]) -> None:
         self._model = model
         self.tokenizer = model.tokenizer
@@ -24,6 +26,7 @@ class ContextBank:
         self._vectors = torch.nn.functional.normalize(torch.cat(vectors))
 
     def nearest(self, texts: Texts, place: Place, count: int) -> list[tuple[str, float]]:
+        """Return the `count` entries nearest to the word at `place` of an input, each a word and its cosine."""
         encoded = self.tokenizer.encode([texts])[0]
         firsts = [word.first for word in encoded.words() if word.place == place]
         if not firsts:

@@ -13,11 +13,15 @@ from advbench.plugin import InputError, read_text
 
 
 class Neighbours(Protocol):
+    """A source of words that may replace a word."""
+
     def of(self, word: str, count: int, min_cosine: float | None = None) -> list[str]:
-        """At most `count` neighbours of a lower-case word, nearest first."""
+        """Return at most `count` neighbours of a lower-case word, nearest first, and none under `min_cosine`."""
 
 
 class NeighbourTable:
+    """Neighbours that were listed beforehand, and so have no cosine."""
+
     def __init__(self, table: Mapping[str, Sequence[str]]) -> None:
         self._table = {word.strip().lower(): [other.strip() for other in others] for word, others in table.items()}
 
@@ -26,6 +30,8 @@ class NeighbourTable:
 
 
 class WordVectors:
+    """Neighbours by the cosine of their vectors."""
+
     def __init__(self, words: Sequence[str], vectors: NDArray[Any]) -> None:
         self._words = list(words)
         self._rows = {word: row for row, word in enumerate(words)}
@@ -43,6 +49,7 @@ class WordVectors:
 
 
 def read_neighbours(path: Path) -> Neighbours:
+    """Return the neighbours in a file: a JSON table, or else a word and its vector on each line."""
     text = read_text(path)
     return _parse_table(text, path) if path.name.lower().endswith((".json", ".json.gz")) else _parse_vectors(text, path)
 

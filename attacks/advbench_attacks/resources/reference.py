@@ -11,6 +11,7 @@ _OR_PORTABLE = "or use --set resources=portable"
 
 
 def require_extra() -> None:
+    """Raise `InputError` unless TensorFlow Hub can be imported."""
     try:
         import_module("tensorflow_hub")
     except ImportError as error:
@@ -23,6 +24,7 @@ def require_extra() -> None:
 
 
 def load_vectors() -> WordVectors:
+    """Return the counter-fitted vectors, which TextAttack downloads at the first call."""
     try:
         embedding = import_textattack().shared.WordEmbedding.counterfitted_GLOVE_embedding()
     except Exception as error:
@@ -35,6 +37,7 @@ def load_vectors() -> WordVectors:
 
 
 def load_encoder() -> Batched[str, Any]:
+    """Return the Universal Sentence Encoder as a cached function of texts."""
     encoder = import_textattack().constraints.semantics.sentence_encoders.UniversalSentenceEncoder()
     try:
         encoder.encode(["The model loads at the first call."])

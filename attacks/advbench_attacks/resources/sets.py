@@ -39,12 +39,14 @@ MIN_COSINES = {
 
 @dataclass(frozen=True)
 class Resources:
+    """The resource set `name`, on `device`. The file `synonyms` takes the place of its neighbours."""
+
     name: str
     synonyms: Path | None
     device: str
 
     def protocol(self, used: Collection[Resource]) -> dict[str, Any]:
-        """Names each used resource exactly, without loading it."""
+        """Return an exact name for each `used` resource, without loading it."""
         is_portable = self.name == "portable"
         stamp = {"resources": self.name}
         if "neighbours" in used and self.synonyms is not None:
@@ -65,6 +67,7 @@ class Resources:
         return stamp
 
     def load(self, used: Collection[Resource]) -> None:
+        """Load the `used` resources, or raise `InputError`."""
         if self.name == "reference" and "encoder" in used:
             reference.require_extra()
         # The masked LM is held twice while it loads. Loading it first keeps the others out of that peak.
@@ -75,6 +78,7 @@ class Resources:
                 getattr(self, resource)
 
     def min_cosine(self, recipe: str) -> float:
+        """Return a recipe's limit on sentence similarity under this set's encoder."""
         return MIN_COSINES[self.name][recipe]
 
     @cached_property

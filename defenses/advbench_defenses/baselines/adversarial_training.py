@@ -1,4 +1,7 @@
-"""Retraining on the model's own successful attacks, after A2T (Yoo and Qi, 2021)."""
+"""Retraining on the model's own successful attacks, after A2T (Yoo and Qi, 2021).
+
+An attacked text replaces its original, where A2T adds it. The first epoch is a clean one, so it needs two.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,6 +52,8 @@ class AdversarialTraining(Defense):
 
 @dataclass(frozen=True)
 class AdversarialAugmentation(Objective):
+    """In each epoch but the first, `share` of the examples give way to their attacked form."""
+
     attack: str
     attack_version: int
     share: float
@@ -61,6 +66,7 @@ class AdversarialAugmentation(Objective):
         return 1 + self.share * self.queries / 12
 
     def build_attack(self) -> Attack:
+        """Return the attack that makes the training texts."""
         return load_attack(self.attack, max_queries=self.queries)
 
     def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Attack:

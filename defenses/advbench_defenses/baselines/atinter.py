@@ -1,4 +1,12 @@
-"""ATINTER: a model that rewrites each text before the classifier reads it (Gupta et al., 2023)."""
+"""ATINTER: a model that rewrites each text before the classifier reads it (Gupta et al., 2023).
+
+The classifier is trained plainly, and then attacked on its training texts. The rewriter learns to recover each original
+from parts of the attack's changes, and a text that was not broken is paired with itself. So it cannot defend a finished
+model, and a training that is interrupted during the attack repeats the attack.
+
+The paper's rewriter is T5-base. Ours is smaller, has an instruction of our own and decodes greedily. Each text of a
+pair is rewritten alone. Characters that T5 lacks are lost: backticks, and most scripts but Latin.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -92,7 +100,7 @@ class ATINTER(Defense):
 
 
 class Rewriter(nn.Module):
-    """It is frozen unless a phase says otherwise."""
+    """A T5 that rewrites texts. It is frozen unless a phase says otherwise."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -105,7 +113,7 @@ class Rewriter(nn.Module):
         self.tokenizer = load_pretrained("AutoTokenizer", source)
 
     def train(self, mode: bool = True) -> Self:
-        """T5's attention would draw its dropout for the batch, and not for each example, so it goes without."""
+        """Switch dropout on or off. The attention's stays off: it would be drawn for the batch, not each example."""
         super().train(False)
         for module in self.modules():
             if isinstance(module, nn.Dropout):
@@ -113,10 +121,11 @@ class Rewriter(nn.Module):
         return self
 
     def pieces(self, text: str) -> list[int]:
+        """Return the ids of a text, cut to what T5 reads."""
         return list(self.tokenizer.encode(text, truncation=True, max_length=_MOST_PIECES))
 
     def losses(self, texts: Sequence[str], originals: Sequence[str]) -> Tensor:
-        """The cross-entropy of each piece of the originals."""
+        """Return the cross-entropy of each piece of the `originals`, as rewrites of `texts`."""
         targets = self._padded([self.pieces(text) for text in originals], _NO_TARGET)
         shifted = self.model.prepare_decoder_input_ids_from_labels(targets)
         inputs = self._inputs([self.pieces(_INSTRUCTION + text) for text in texts])
@@ -126,7 +135,7 @@ class Rewriter(nn.Module):
         return cross_entropy(logits[targets != _NO_TARGET], targets[targets != _NO_TARGET], reduction="none")
 
     def rewrite(self, prompts: list[TokenArray]) -> list[str]:
-        """Greedily. Each text has a limit of its own, so that a rewrite does not depend on the rest of the batch."""
+        """Return a greedy rewrite of each prompt. Each has a limit of its own, so that none depends on the batch."""
         limits, config = [rows.shape[1] + _SPARE_PIECES for rows in prompts], self.model.config
         special = {name: getattr(config, name) for name in ("decoder_start_token_id", "eos_token_id", "pad_token_id")}
         greedy = transformers.GenerationConfig(max_new_tokens=max(limits), **special)
@@ -159,7 +168,7 @@ def _readable(classifier: Classifier, text: str) -> str:
 
 
 def partial_attacks(original: str, attacked: str, rng: np.random.Generator) -> list[str]:
-    """For an attack that changed m words: texts with a random 0, 1, ..., m of its changes."""
+    """Return, for an attack that changed m words, texts with a random 0, 1, ..., m of its changes."""
     old, new = original.split(), attacked.split()
     aligned = [
         pair
@@ -173,6 +182,8 @@ def partial_attacks(original: str, attacked: str, rng: np.random.Generator) -> l
 
 @dataclass(frozen=True)
 class RewriterTraining(Objective):
+    """Plain fine-tuning, and then a phase in which the rewriter learns to undo attacks on that classifier."""
+
     rewriter: str
     epochs: int
     learning_rate: float
@@ -212,6 +223,7 @@ class RewriterTraining(Objective):
         return pairs
 
     def attacked(self, classifier: Classifier, examples: Sequence[Example], step: Step) -> dict[str, Example]:
+        """Return the attacked form of each example that the attack breaks, by its id."""
         context = AttackContext(self.attack, int(step.batch_rng.integers(2**32)))
         broken: dict[str, Example] = {}
         with progress_bar("Attacking training texts", len(examples), 0, "text") as bar:
@@ -236,6 +248,8 @@ class RewriterTraining(Objective):
 
 
 class Rewritten(CleanedPredictor):
+    """Classifies the rewriter's version of each text."""
+
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._rewriter = classifier, _rewriter(classifier)
         self._rewrites: Batched[str, str] = Batched(self._rewrite, 100_000)

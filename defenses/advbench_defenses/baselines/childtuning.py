@@ -1,4 +1,7 @@
-"""ChildTuning (Xu et al., 2021)."""
+"""ChildTuning (Xu et al., 2021).
+
+The default share of 30% is our choice. ChildTuning-D takes one more epoch, to measure the Fisher information.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,6 +44,8 @@ class ChildTuningD(Defense):
 
 @dataclass(frozen=True)
 class TaskFreeChild(Objective):
+    """Keeps a random `share` of the gradients in each step, scaled up to make good the rest."""
+
     share: float
 
     passes_per_step = 1.2
@@ -55,7 +60,7 @@ class TaskFreeChild(Objective):
 
 
 def layer_weights(classifier: Classifier) -> list[Tensor]:
-    """Not those of the embeddings, the pooler or the head."""
+    """Return the weights of the transformer layers, and not those of the embeddings, the pooler or the head."""
     stacks = [module for module in classifier.model.base_model.modules() if isinstance(module, nn.ModuleList)]
     if not stacks:
         raise InputError(f"ChildTuning-D finds no layers in '{classifier.source.name}'. Use childtuning-f.")
@@ -83,6 +88,8 @@ class FisherInformation(Objective):
 
 @dataclass(frozen=True)
 class TaskDrivenChild(Objective):
+    """Measures Fisher information for an epoch, and then updates the `share` of the weights that have the most."""
+
     share: float
 
     def training_phases(self) -> Sequence[Phase]:

@@ -1,4 +1,7 @@
-"""CreAT (Wu et al., 2023)."""
+"""CreAT (Wu et al., 2023).
+
+`tau` weighs each example's cosine against its own loss, so it does not grow with the batch.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -32,6 +35,8 @@ class CreAT(Defense):
 
 @dataclass(frozen=True)
 class ContextualizedAscent(Objective):
+    """The mean of the clean loss and of that after one ascent step, which also turns the text's vector."""
+
     tau: float
     step_size: float
     radius: float | None

@@ -1,4 +1,8 @@
-"""FAT: fast adversarial training (Yang, Liu and He, 2025)."""
+"""FAT: fast adversarial training (Yang, Liu and He, 2025).
+
+It ascends in every epoch, and needs two, since the first has no earlier direction to start from. The default step is
+that of the authors' IMDB script, which can be so long that MiniLM learns nothing.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -28,6 +32,8 @@ class FAT(Defense):
 
 @dataclass(frozen=True)
 class RememberedAscent(Objective):
+    """The loss after one ascent step, from a start with the signs of the example's last gradient."""
+
     step_size: float
     start_size: float
 
@@ -43,6 +49,7 @@ class RememberedAscent(Objective):
         return cross_entropy(classifier(batch, embeddings + ascend(start, gradient, self.step_size, None)), labels)
 
     def start(self, batch: Padded, width: int, step: Step) -> Tensor:
+        """Return a random perturbation, with the remembered signs for each example that has any."""
         noise = step.noise(batch, width, uniform=True)
         for row, example in zip(noise, step.examples, strict=True):
             if (packed := step.memory.get(example.id)) is not None:
@@ -52,7 +59,10 @@ class RememberedAscent(Objective):
 
 
 def remember_signs(gradient: Tensor, batch: Padded, step: Step) -> None:
-    """Of the whole batch, since in the next epoch an example may fall to another worker."""
+    """Keep the signs of each example's gradient in `step.memory`.
+
+    Every worker keeps the whole batch's, since in the next epoch an example may fall to another.
+    """
     signs, lengths = step.batch_rows(_packed(gradient > 0)), step.batch_rows(batch.attention.sum(1)).tolist()
     for example, row, length in zip(step.batch_examples, signs, lengths, strict=True):
         step.memory[example.id] = row[:length].clone()

@@ -26,6 +26,8 @@ class Flooding(Defense):
 
 @dataclass(frozen=True)
 class Flooded(Objective):
+    """The batch's loss, mirrored at `level` where it is under it."""
+
     level: float
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:

@@ -39,6 +39,8 @@ class FreeLBPlusPlus(FreeLB):
 
 @dataclass(frozen=True)
 class FreeAscent(Objective):
+    """The mean of the losses along an ascent of `steps` steps."""
+
     steps: int
     step_size: float
     start_size: float
@@ -60,4 +62,5 @@ class FreeAscent(Objective):
         return earlier + self.loss_at(classifier, batch, labels, offset, step) / self.steps
 
     def loss_at(self, classifier: Classifier, batch: Padded, labels: Tensor, offset: Tensor, step: Step) -> Tensor:
+        """Return the loss with `offset` added to the word embeddings."""
         return cross_entropy(classifier(batch, classifier.embed(batch) + offset), labels)

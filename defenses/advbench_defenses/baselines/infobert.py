@@ -1,4 +1,7 @@
-"""InfoBERT (Wang et al., 2021)."""
+"""InfoBERT (Wang et al., 2021).
+
+The critic, which judges what an anchor shares with the text's vector, is trained. TextDefender leaves it random.
+"""
 
 import math
 from dataclasses import dataclass
@@ -39,6 +42,8 @@ class InfoBERT(FreeLB):
 
 @dataclass(frozen=True)
 class InformationBottleneck(FreeAscent):
+    """FreeLB's loss, plus a bound on what the embeddings hold, less one on what the anchors share with the text."""
+
     bottleneck: float
     anchoring: float
 
@@ -70,7 +75,7 @@ class InformationBottleneck(FreeAscent):
 
 
 def anchors(saliency: Tensor, lengths: list[int]) -> list[tuple[int, int]]:
-    """The rows and places of tokens that matter, but are not the easiest to attack."""
+    """Return the rows and places of tokens that matter, but are not the easiest to attack."""
     return [
         (row, place)
         for row, length in enumerate(lengths)
@@ -79,7 +84,7 @@ def anchors(saliency: Tensor, lengths: list[int]) -> list[tuple[int, int]]:
 
 
 def contrastive_bound(critic: nn.Module, tokens: Tensor, texts: Tensor) -> Tensor:
-    """InfoNCE, for each token with its own text's vector against the other tokens with it."""
+    """Return InfoNCE for each token with its own text's vector, against the other tokens with that vector."""
     count = len(tokens)
     scores: Tensor = critic(torch.cat([tokens.expand(count, -1, -1), texts[:, None].expand(-1, count, -1)], 2))
     scores = scores[..., 0].float()

@@ -27,6 +27,8 @@ class LabelSmoothing(Defense):
 
 @dataclass(frozen=True)
 class Smoothed(Objective):
+    """Cross-entropy against a target that spreads `alpha` of its probability."""
+
     alpha: float
     adversarial: bool
 

@@ -30,6 +30,8 @@ class MatchTuning(Defense):
 
 @dataclass(frozen=True)
 class Matching(Objective):
+    """Cross-entropy, with the output layer reading mixed text vectors."""
+
     temperature: float
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
@@ -37,6 +39,7 @@ class Matching(Objective):
             return super().loss(classifier, batch, labels, step)
 
     def mixed(self, vectors: Tensor, step: Step) -> Tensor:
+        """Return each vector as a mixture of the whole batch's, weighted by their products with it."""
         own = vectors.float()
         whole_batch = step.batch_rows(own)
         # The products' scale differs a hundredfold among encoders, so no fixed temperature would suit them all.

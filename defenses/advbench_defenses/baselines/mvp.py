@@ -1,4 +1,7 @@
-"""MVP: model-tuning via prompts (Raman et al., 2023)."""
+"""MVP: model-tuning via prompts (Raman et al., 2023).
+
+Data sets other than sentiment share one set of templates.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +89,7 @@ class Verbalizer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(len(names)))
 
     def forward(self, classifier: Classifier, inputs: Sequence[TokenArray]) -> Tensor:
-        """The mean, over the templates, of each label word's logit at the mask."""
+        """Return the mean, over the templates, of each label word's logit at the mask."""
         tokenizer, model, logits = classifier.tokenizer, classifier.model, []
         for number, template in enumerate(self.templates):
             added = template if number < 2 else [*template, tokenizer.pretrained.sep_token_id]
@@ -106,6 +109,8 @@ def _inserted(rows: TokenArray, start: int, added: list[int]) -> TokenArray:
 
 @dataclass(frozen=True)
 class Prompting(Objective):
+    """Cross-entropy over the label words, with a verbalizer that starts from the masked-LM head."""
+
     label_words: str | None
 
     passes_per_step = 5
@@ -131,6 +136,8 @@ class Prompting(Objective):
 
 
 class Prompted(ClassifierPredictor):
+    """Classifies with the verbalizer, and not with the model's own head."""
+
     def __init__(self, classifier: Classifier) -> None:
         super().__init__(classifier)
 

@@ -1,4 +1,7 @@
-"""Text adversarial purification (Li, Song and Qiu, 2023), in its form with an off-the-shelf filler."""
+"""Text adversarial purification (Li, Song and Qiu, 2023), in its form with an off-the-shelf filler.
+
+The classifier is an ordinary one, where the paper trains the two jointly. The paper gives no rates, so those are ours.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,6 +65,8 @@ class Purification(Defense):
 
 @dataclass(frozen=True)
 class Purifying(Predictor):
+    """Averages the probabilities that `base` gives to noisy copies, which `filler` has completed."""
+
     base: Predictor
     filler: MaskedLM
     settings: Purification
@@ -83,7 +88,7 @@ class Purifying(Predictor):
         return self.base.differentiable()
 
     def with_gaps(self, texts: Texts, rng: np.random.Generator) -> tuple[Texts, list[Place]]:
-        """The texts with a space for each inserted word, and the places to fill, which are empty for those."""
+        """Return the texts with a space for each inserted word, and the places to fill, which are empty for those."""
         words = [(field, *span) for field, text in enumerate(texts) for span in word_spans(text)]
         counts = max(1, round(self.settings.replace_rate * len(words))), round(self.settings.insert_rate * len(words))
         replaced, preceded = (set(rng.permutation(len(words))[:count].tolist()) for count in counts)

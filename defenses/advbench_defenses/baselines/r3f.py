@@ -1,4 +1,7 @@
-"""R3F (Aghajanyan et al., 2021)."""
+"""R3F (Aghajanyan et al., 2021).
+
+Gradients flow through both arguments of the symmetric KL.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -27,6 +30,8 @@ class R3F(Defense):
 
 @dataclass(frozen=True)
 class NoiseConsistency(Objective):
+    """Cross-entropy, plus the symmetric KL between the predictions with and without noise."""
+
     lambda_kl: float
     noise: float
 

@@ -1,4 +1,14 @@
-"""RanMASK (Zeng et al., 2023)."""
+"""RanMASK (Zeng et al., 2023).
+
+A copy that keeps h of a text's n words shows none of r changed words with the chance C(n - r, h) / C(n, h). The share
+of the votes for a class is bounded from below (one-sided Clopper-Pearson, 95%). The certified radius is the largest r
+for which that bound, less the chance of showing a changed word, exceeds 1/2. So at a mask rate of 30% no word can be
+certified: one changed word shows in 70% of the copies.
+
+A certificate covers any replacement of r words, typos included, but no insertion, deletion, split or merge. It speaks
+of the majority over all copies, which a vote approximates. The authors' code gives larger radii, since it scales that
+chance by an estimate and returns the first radius that fails.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,11 +73,15 @@ class RanMASK(Defense):
 
 
 def kept_count(words: int, rate: float) -> int:
+    """Return how many of so many words a copy shows, when it hides the share `rate`."""
     return min(words, max(_FEWEST_KEPT, words - round(rate * words)))
 
 
 def masked_copy(texts: Texts, rate: float, mask: str, rng: np.random.Generator) -> Texts:
-    """Words are whatever spaces separate. A copy shows nothing of a hidden word, as the certificate requires."""
+    """Return an input with the share `rate` of its words, as spaces separate them, replaced by `mask`.
+
+    A copy shows nothing of a hidden word, as the certificate requires.
+    """
     fields = [text.split() for text in texts]
     count = sum(map(len, fields))
     is_kept = iter((rng.permutation(count) < kept_count(count, rate)).tolist())
@@ -75,7 +89,10 @@ def masked_copy(texts: Texts, rate: float, mask: str, rng: np.random.Generator) 
 
 
 def certified_radius(lower_bound: float, words: int, kept: int) -> int | None:
-    """The most changed words for which the votes of copies that show none of them still exceed a half."""
+    """Return the most changed words for which the votes of copies that show none of them still exceed a half.
+
+    `lower_bound` is on the share of all votes, and a copy shows `kept` of the `words`. None if not even 0 is sure.
+    """
     radii = [
         changed
         for changed in range(words + 1)
@@ -86,6 +103,8 @@ def certified_radius(lower_bound: float, words: int, kept: int) -> int | None:
 
 @dataclass(frozen=True)
 class OneMaskedCopy(Objective):
+    """Trains on one randomly masked copy of each text."""
+
     rate: float
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:
@@ -96,6 +115,8 @@ class OneMaskedCopy(Objective):
 
 @dataclass(frozen=True)
 class Voting(Predictor):
+    """Combines the answers of `base` to randomly masked copies."""
+
     base: Predictor
     mask: str
     settings: RanMASK

@@ -1,4 +1,11 @@
-"""RMLM: a randomized masked language model before the classifier (Wang et al., 2023)."""
+"""RMLM: a randomized masked language model before the classifier (Wang et al., 2023).
+
+The masked language model learns to undo the corruption. Then the classifier is fine-tuned plainly, and last on that
+model's Gumbel-softmax samples.
+
+It always answers: the authors flag an attack where two confident draws disagree, which is left out. The shares of the
+corruptions are those that their code gives, and not those that it names. Synonyms are WordNet's.
+"""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -106,6 +113,8 @@ def _filler_cost(filler: str | None) -> float:
 
 
 class Corruption:
+    """Picks each word piece with the chance `rate`, and may put a synonym, a mask or another token there."""
+
     def __init__(self, tokenizer: Tokenizer, rate: float) -> None:
         self._pretrained, self._rate = tokenizer.pretrained, rate
         self._size = len(self._pretrained)
@@ -123,6 +132,7 @@ class Corruption:
         return replace(batch, ids=batch.ids.new_tensor(ids)), torch.from_numpy(is_picked).to(batch.ids.device)
 
     def text_places(self, batch: Padded) -> Tensor:
+        """Return which places of a batch hold text, and not padding or the tokens that frame it."""
         framing = {self._pretrained.cls_token_id, self._pretrained.sep_token_id} - {None}
         return batch.attention.bool() & ~torch.isin(batch.ids, batch.ids.new_tensor(list(framing)))
 
@@ -166,13 +176,16 @@ class Filler(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, batch: Padded, places: Tensor) -> Tensor:
-        """Logits over the vocabulary, at those places alone."""
+        """Return logits over the vocabulary, at `places` alone."""
         with self.model.get_output_embeddings().register_forward_pre_hook(lambda _, states: states[0][places]):
             logits: Tensor = self.model(**batch.for_model(self.model), return_dict=True).logits
         return logits[:, : self._vocabulary_size].float()
 
     def noisy_logits(self, batch: Padded, places: Tensor, seeds: Sequence[int]) -> Tensor:
-        """With Gumbel noise, from a seed for each text. Their argmax is a sample, and their softmax a soft one."""
+        """Return those logits with Gumbel noise, from a seed for each text.
+
+        Their argmax is a sample, and their softmax a soft one.
+        """
         device = places.device
         uniform = [
             torch.rand(count, self._vocabulary_size, generator=torch.Generator(device).manual_seed(seed), device=device)
@@ -182,6 +195,7 @@ class Filler(nn.Module):
         return logits - torch.cat(uniform).log_().neg_().log_()
 
     def head_weights(self) -> list[Tensor]:
+        """Return the weights of the masked-LM head, with the word embeddings that it shares."""
         encoder = set(self.model.base_model.parameters()) - {self.model.get_output_embeddings().weight}
         return [weight for weight in self.parameters() if weight not in encoder]
 
@@ -215,6 +229,8 @@ class MaskedLMTraining(Objective):
 
 @dataclass(frozen=True)
 class JointTraining(Objective):
+    """Trains the filler, then the classifier, and then the classifier on the filler's soft samples."""
+
     rate: float
     filler: str | None
     filler_epochs: int
@@ -261,6 +277,8 @@ class JointTraining(Objective):
 
 
 class TwoDraws(ClassifierPredictor):
+    """Classifies two resampled forms of each text, and answers by `first_or_surer`."""
+
     def __init__(self, classifier: Classifier) -> None:
         super().__init__(classifier)
         self._filler = _filler(classifier)
@@ -274,6 +292,7 @@ class TwoDraws(ClassifierPredictor):
         return self.resampled(encoded, [rng] * len(encoded))
 
     def resampled(self, encoded: Sequence[Encoded], rngs: Sequence[np.random.Generator]) -> list[Tokens]:
+        """Return each input corrupted and then sampled anew by the filler, from its own stream of `rngs`."""
         keys = [(text.tokens.pack(), int(rng.integers(2**63))) for text, rng in zip(encoded, rngs, strict=True)]
         return [replace(text.tokens, ids=ids) for text, ids in zip(encoded, self._samples(keys), strict=True)]
 
@@ -294,7 +313,7 @@ class TwoDraws(ClassifierPredictor):
 
 
 def first_or_surer(first: Logits, second: Logits) -> Logits:
-    """The first draw where the two agree on the class, and otherwise the one of lower entropy."""
+    """Return the first draw where the two agree on the class, and otherwise the one of lower entropy."""
     first_entropy, second_entropy = (entr(softmax(logits, axis=1)).sum(1) for logits in (first, second))
     takes_second = (first.argmax(1) != second.argmax(1)) & (second_entropy < first_entropy)
     return np.where(takes_second[:, None], second, first)

@@ -61,6 +61,8 @@ class RobEn(Defense):
 
 @dataclass(frozen=True)
 class OnEncodedTexts(Objective):
+    """Trains on texts in which each word has become its cluster's representative."""
+
     version: ClassVar[int] = 2
 
     words: int
@@ -117,7 +119,7 @@ def _edges(word: str) -> tuple[str, str]:
 
 
 def cluster(chances: dict[str, float], fidelity: float) -> dict[str, str]:
-    """Each word's representative. The words come commonest first, and a cluster is named by its first."""
+    """Return each word's representative, the first of its cluster. `chances` has the commonest words first."""
     words, weights = list(chances), list(chances.values())
     reach = _reach(words)
     reachers: list[set[int]] = [set() for _ in words]

@@ -44,13 +44,14 @@ class RobustT(FreeLB):
 
 
 def prunable(classifier: Classifier) -> dict[str, Tensor]:
-    """The matrices of the encoder and its pooler, by their names in the classifier."""
+    """Return the matrices of the encoder and its pooler, by their names in the classifier."""
     modules = [module for module in classifier.model.base_model.modules() if not isinstance(module, nn.Embedding)]
     matrices = {weight for module in modules for weight in module.parameters(recurse=False) if weight.ndim == 2}
     return {name: weight for name, weight in classifier.named_parameters() if weight in matrices}
 
 
 def gates(scores: Tensor, uniform: Tensor) -> Tensor:
+    """Return hard concrete samples between 0 and 1, from the gates' scores and uniform draws."""
     return (_LOW + (_HIGH - _LOW) * ((uniform.logit(1e-6) + scores) / _TEMPERATURE).sigmoid()).clamp(0, 1)
 
 
@@ -88,6 +89,8 @@ class GateSearch(FreeAscent):
 
 @dataclass(frozen=True)
 class Ticket(Objective):
+    """Fine-tunes, searches for a subnetwork, and fine-tunes that alone from the pre-trained weights."""
+
     sparsity: float
     search: GateSearch
     search_epochs: int

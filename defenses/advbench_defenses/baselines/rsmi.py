@@ -1,4 +1,7 @@
-"""RSMI: randomized smoothing with masked inference (Moon et al., 2023)."""
+"""RSMI: randomized smoothing with masked inference (Moon et al., 2023).
+
+Saliency is taken without the noise.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -76,7 +79,7 @@ def _layers(classifier: Classifier) -> list[nn.Module]:
 
 @contextmanager
 def noisy_layers(classifier: Classifier, noise: Callable[[int], Tensor]) -> Iterator[None]:
-    """`noise` is given the width of the hidden states."""
+    """Add noise to the output of every third layer, within the block. `noise` is given the states' width."""
 
     def add(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
         if isinstance(output, Tensor):
@@ -90,7 +93,7 @@ def noisy_layers(classifier: Classifier, noise: Callable[[int], Tensor]) -> Iter
 
 
 def shortlists(classifier: Classifier, batch: Padded, labels: Tensor | None) -> tuple[list[list[int]], Tensor]:
-    """The most salient places of each text, and the gradient. Without labels, the model's own predictions serve."""
+    """Return the most salient places of each text, and the gradient. Without labels, the model's predictions serve."""
     with torch.enable_grad():
         embeddings = classifier.embed(batch).detach().requires_grad_()
         logits = classifier(batch, embeddings).double()
@@ -106,6 +109,8 @@ def shortlists(classifier: Classifier, batch: Padded, labels: Tensor | None) -> 
 
 @dataclass(frozen=True)
 class MaskSalient(Objective):
+    """Trains with the most salient tokens masked, and with noise in the hidden layers."""
+
     sigma: float
     masks: int
 
@@ -121,6 +126,8 @@ class MaskSalient(Objective):
 
 
 class TwoStages(ClassifierPredictor):
+    """Averages five noisy passes with the most salient tokens masked, or further ones where those disagree."""
+
     def __init__(self, classifier: Classifier, settings: RSMI) -> None:
         super().__init__(classifier)
         settings.check(classifier)

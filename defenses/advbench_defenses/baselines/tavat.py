@@ -39,6 +39,8 @@ class TAVAT(Defense):
 
 @dataclass(frozen=True)
 class TokenAware(Objective):
+    """The mean of the losses along an ascent of two perturbations: one of the text, and one of each token."""
+
     steps: int
     step_size: float
     start_size: float
@@ -75,6 +77,7 @@ class TokenAware(Objective):
         return earlier + loss_at(of_text + of_tokens)
 
     def climb(self, of_text: Tensor, of_tokens: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """Return both perturbations after one step along the gradient, together within the radius."""
         of_text = ascend(of_text, gradient, self.step_size, None)
         of_tokens = of_tokens + self.step_size * normalize(gradient.nan_to_num(0, 0, 0), dim=2, eps=_TINY)
         lengths = of_tokens.norm(dim=2, keepdim=True)

@@ -13,7 +13,7 @@ EXAMPLES_PER_ROUND = 128
 def successful_attacks(
     attack: Attack, classifier: Classifier, examples: Sequence[Example], context: AttackContext, step: Step
 ) -> dict[str, Example]:
-    """The attacked form of each example that the attack broke, by its id. The workers share the work."""
+    """Return the attacked form of each example that the attack broke, by its id. The workers share the work."""
     victim = ClassifierPredictor(classifier)
 
     def break_some(share: Sequence[Example]) -> list[Example]:

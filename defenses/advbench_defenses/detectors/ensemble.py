@@ -14,12 +14,13 @@ Scale = Callable[[Sequence[float]], list[float]]
 
 
 def by_range(scores: Sequence[float]) -> list[float]:
+    """Return the scores scaled so that the lowest is 0 and the highest 1."""
     low, high = min(scores, default=0), max(scores, default=0)
     return [(score - low) / (high - low) if high > low else 0.0 for score in scores]
 
 
 def by_rank(scores: Sequence[float]) -> list[float]:
-    """The share of the other scores that are lower. An equal one counts a half."""
+    """Return, for each score, the share of the others that are lower. An equal one counts a half."""
     ordered = np.sort(scores)
     ranks = (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right") - 1) / 2
     return [float(rank) / max(1, len(scores) - 1) for rank in ranks]

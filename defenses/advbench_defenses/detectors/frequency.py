@@ -17,6 +17,8 @@ def count_units(train: Sequence[Example], tokenizer: Tokenizer | None, kind: Uni
 
 
 class Rarity:
+    """Scores a unit by minus the logarithm of one more than its count in training."""
+
     def __init__(self, counts: Mapping[str, int]) -> None:
         self._score = lru_cache(2**16)(lambda key: -math.log1p(count_in(counts, key)) or 0.0)
 

@@ -1,4 +1,13 @@
-"""Detectors that change one word at a time and watch the classifier."""
+"""Detectors that change one word at a time and watch the classifier.
+
+WDR and MLMD were published as detectors of whole texts, and the DDM paper does not say how it gets word scores from
+them. These scores are ours, and their defaults were chosen on SST-2's validation split.
+
+A word's pull is how far the centred logits move when it is replaced, and the rest is where they end. "disagreement" is
+minus the dot product of the two: it is high if the word pulls against what the others say. "influence" is the length of
+the pull. It finds more attacked words but costs clean accuracy, so only the ensemble takes it. "reaction" is the
+plainest reading of the paper, and brings clean accuracy down to near chance.
+"""
 
 from __future__ import annotations
 
@@ -107,6 +116,7 @@ class QuickMLMD(MLMD):
 
     @staticmethod
     def filler_passes(words: int) -> int:
+        """Return how many passes of the language model so many words take."""
         return -(-words // _MASKS_PER_PASS)
 
     def substitutes(self, questions: Sequence[_Question]) -> list[list[list[str]]]:

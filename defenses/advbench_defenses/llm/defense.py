@@ -106,6 +106,8 @@ def _local_model(name: str, device: str) -> LocalModel:
 
 
 class Prompted(Predictor):
+    """Asks a language model for each text's class. With `b_m`, it first asks which words to mask."""
+
     def __init__(self, backend: Endpoint | LocalModel, statistics: Statistics, b_m: float | None) -> None:
         self._backend = backend
         self._b_m = b_m

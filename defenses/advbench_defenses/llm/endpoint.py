@@ -28,7 +28,10 @@ class _Completion:
 
 
 class Endpoint:
-    """No reply is stored, since the model behind a URL and a name may change. The key is neither stored nor shown."""
+    """A chat model behind a URL, with `limits` as `HttpClient` takes them.
+
+    No reply is stored, since the model behind a URL and a name may change. The key is neither stored nor shown.
+    """
 
     def __init__(self, url: str, model: str, key_variable: str, **limits: Any) -> None:
         self._model = model
@@ -41,14 +44,15 @@ class Endpoint:
         self._bytes_read_whole = self._tokens_read_whole = 0
 
     def check_fits(self, chat: Chat) -> None:
-        """An endpoint does not tell its limit. A prompt that is too long shows in the reply to it."""
+        """Do nothing: an endpoint does not tell its limit. A prompt that is too long shows in the reply to it."""
 
     def label_scores(self, chats: Sequence[Chat], labels: Sequence[str]) -> list[list[float] | None]:
-        """None where a reply names no class."""
+        """Return one-hot logits for the label that each reply names, or None where it names none."""
         parsed = [parse_label(reply, labels) for reply in self.replies(chats, [_LABEL_TOKENS] * len(chats))]
         return [None if at is None else [_ONE_HOT_MARGIN * (i == at) for i in range(len(labels))] for at in parsed]
 
     def replies(self, chats: Sequence[Chat], max_tokens: Sequence[int]) -> list[str]:
+        """Return the reply to each chat, of at most its `max_tokens`. One that was cut off is empty."""
         with ThreadPoolExecutor(_CONCURRENT_REQUESTS) as pool:
             return list(pool.map(self._reply, chats, max_tokens))
 

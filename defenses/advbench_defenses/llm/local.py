@@ -18,6 +18,8 @@ _ROOM_FOR_A_TEXT = 64
 
 
 class LocalModel:
+    """A chat model that runs in this process."""
+
     def __init__(self, name: str, device: str) -> None:
         self._source, self._device = find_model(name), device
         self._tokenizer = load_pretrained("AutoTokenizer", self._source)
@@ -32,12 +34,12 @@ class LocalModel:
         return load_pretrained("AutoModelForCausalLM", self._source, self._device)
 
     def label_scores(self, chats: Sequence[Chat], labels: Sequence[str]) -> list[list[float] | None]:
-        """The log-probability of each label as the start of the reply, so there is nothing to parse."""
+        """Return the log-probability of each label as the start of each reply, so that there is nothing to parse."""
         spellings = [self._tokenizer.encode(label, add_special_tokens=False) for label in labels]
         return [self._log_probabilities(chat, spellings) for chat in chats]
 
     def replies(self, chats: Sequence[Chat], max_tokens: Sequence[int]) -> list[str]:
-        """Greedy continuations of chats that have one system prompt."""
+        """Return greedy continuations, each of at most its `max_tokens`, of chats that have one system prompt."""
         prompts = [self._prompt(chat, limit) for chat, limit in zip(chats, max_tokens, strict=True)]
         waiting = sorted(range(len(chats)), key=lambda index: -len(prompts[index]))
         replies = [""] * len(chats)

@@ -18,10 +18,12 @@ def _shown(texts: Texts) -> str:
 
 
 def with_leading_masks(texts: Texts, b_m: float) -> Texts:
+    """Return an input with masks before it, as many as the share `b_m` of its words."""
     return (f"{MASK} " * mask_count(b_m, len(plain_words(texts))) + texts[0], *texts[1:])
 
 
 def classification_chat(labels: Sequence[str], exemplars: Sequence[tuple[Texts, int]], texts: Texts) -> Chat:
+    """Return the chat that shows the `exemplars`, and asks which of the `labels` an input has."""
     question = f"\nWhich class is it: {' or '.join(labels)}?"
     turns = [("system", f"You sort texts into classes. Reply with the class alone. {MASK} marks a hidden word.")]
     for shown, label in exemplars:
@@ -30,7 +32,7 @@ def classification_chat(labels: Sequence[str], exemplars: Sequence[tuple[Texts, 
 
 
 def parse_label(reply: str, labels: Sequence[str]) -> int | None:
-    """The class that the reply is, or starts with and alone names. "not positive" names none."""
+    """Return the class that the reply is, or starts with and alone names, or None. "not positive" names none."""
     words = lower_case_words(reply.replace("_", " ").strip(" \n\"'`*"))
     spelt = [lower_case_words(label.replace("_", " ")) for label in labels]
     starts = [index for index, label in enumerate(spelt) if words[: len(label)] == label]
@@ -42,7 +44,10 @@ def parse_label(reply: str, labels: Sequence[str]) -> int | None:
 
 
 def detection_chat(exemplars: Sequence[Texts], texts: Texts, b_m: float) -> Chat:
-    """The worked examples are training texts whose longest words we misspell."""
+    """Return the chat that asks which words of an input were tampered with, as many as the share `b_m`.
+
+    The worked examples are training texts whose longest words we misspell.
+    """
     turns = [("system", "Someone may have misspelt or swapped words to mislead you. Reply with a list of words alone.")]
     for clean in exemplars:
         words = plain_words(clean)
@@ -58,7 +63,7 @@ def _detection_question(texts: Texts, b_m: float) -> tuple[str, str]:
 
 
 def parse_suspects(reply: str, words: Sequence[Unit], count: int) -> list[int] | None:
-    """The indices of the listed words, in the order named. None if the reply lists no word of the text."""
+    """Return the indices of the first `count` listed words, or None if the reply lists none of `words`."""
     named = [item.strip(" \t\"'`*.-") for item in reply.lower().replace("\n", ",").split(",")]
     found = [index for name in dict.fromkeys(named) for index, word in enumerate(words) if name and word.key == name]
     return found[:count] or None
