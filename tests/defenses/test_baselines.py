@@ -17,10 +17,7 @@ from advbench.models.source import find_model
 from advbench.training.objective import Step
 from advbench_defenses.baselines import ascent, infobert, purification, ranmask, rsmi
 from support import Lexicon, cell_of, changed, review_rows, sharpen
-
-TEXTS = [("the film is good and the story was very funny",), ("a dull weak script",)]
-LABELS = torch.tensor([1, 0])
-LENGTHS, WIDTH = (12, 6), 32
+from two_texts import LABELS, LENGTHS, TEXTS, WIDTH, output_at, unit
 
 
 def new_step(**fields):
@@ -38,15 +35,6 @@ def loss_of(name, classifier, batch, step=None, **parameters):
     classifier.heads.update(objective.heads(classifier))
     objective.prepare(classifier, [])
     return objective.loss(classifier, batch, LABELS, step or new_step())
-
-
-def output_at(classifier, batch, offset=0.0, ids=None):
-    embeddings = classifier.model.bert.embeddings.word_embeddings(batch.ids if ids is None else ids) + offset
-    return classifier.model(inputs_embeds=embeddings, attention_mask=batch.attention, output_hidden_states=True)
-
-
-def unit(matrices):
-    return torch.stack([matrix / matrix.norm() for matrix in matrices])
 
 
 def test_freelb_trains_on_the_mean_gradient_of_its_ascent_steps(classifier, batch):

@@ -11,7 +11,6 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
-from test_baselines import LABELS, LENGTHS, TEXTS, WIDTH, output_at, unit
 from torch.nn.functional import cross_entropy
 
 import advbench
@@ -21,6 +20,7 @@ from brief import briefly, tiny_t5
 from families import build, save
 from support import FIRST_RELEASE, cell_of, changed, sharpen
 from training.test_phases import EXAMPLES, fitted, named_task, task_of
+from two_texts import LABELS, LENGTHS, TEXTS, WIDTH, output_at, unit
 
 PAIR = [Example(name, texts, int(label)) for name, texts, label in zip("ab", TEXTS, LABELS, strict=True)]
 

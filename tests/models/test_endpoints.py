@@ -1,19 +1,16 @@
 """Endpoints work by their URL. Each server here is written from its protocol's specification."""
 
 import json
-import time
 
 import numpy as np
 import pytest
-from test_queried import FILTER, PROBES, SPAM, TEXTS, both, find, load, logits, pauses, probabilities, spam
 
 from advbench import InputError
 from advbench.models.black_box.reading import Blocking
 from advbench.models.finding import identify
 from advbench.models.model import Access
+from black_boxes import FILTER, PROBES, SPAM, TEXTS, both, find, load, probabilities, spam
 from mock_service import Status, serving
-
-__all__ = ["pauses"]
 
 LONG = [("hello " * 600,), ("win " * 600,)]
 PAIRS = [("hello", "there"), ("you", "win big")]
@@ -165,50 +162,21 @@ def test_a_moderations_service_decides_for_itself_unless_a_threshold_is_given(bl
     assert (np.diff(found[:, 1]) > 0).all() and found[[0, 3], 1] == pytest.approx([0.1, 0.9])
 
 
-def test_a_service_that_starts_from_zero_is_waited_for(pauses):
-    def answer(request):
-        if time.monotonic() < ready:
-            raise Status(503, headers={})
-        return FILTER(request)
+def test_mlflow_invocations():
+    with serving(lambda request: {"predictions": both(request["inputs"])}, "/invocations") as service:
+        assert probabilities(load(service.url))[:, 1] == pytest.approx(SPAM)
+    assert service.requests[-1] == {"inputs": ["hello", "win big"]}
 
-    with serving(answer) as service:
-        ready = time.monotonic() + 240
-        predictor = load(service.url)
-        ready = time.monotonic() + 240
+
+def test_a_text_stays_text_in_a_template():
+    text = 'win "}, {text} {text2} {texts} \\1 \n \ud800'
+    with serving(lambda request: {"result": {"p": spam(request["message"]["body"])}}) as service:
+        template = '{"message": {"body": "Re: {text}"}, "lang": null}'
+        predictor = load(service.url, request_template=template, scores_path="result.p")
+        assert probabilities(predictor, [("hello",), (text,)])[:, 1] == pytest.approx(SPAM)
+        assert service.requests[-1] == {"message": {"body": f"Re: {text}"}, "lang": None}
+        with pytest.raises(InputError, match=r"keys are \['result'\]"):
+            load(service.url, request_template=template, scores_path="scores")
+    with serving(lambda request: {"all": [{"scores": row} for row in both(request["docs"])]}) as service:
+        predictor = load(service.url, request_template={"docs": "{texts}"}, scores_path="all[*].scores")
         assert probabilities(predictor)[:, 1] == pytest.approx(SPAM)
-        ready, waited = time.monotonic() + 3600, sum(pauses)
-        for _ in range(3):
-            with pytest.raises(InputError, match="HTTP 503"):
-                logits(predictor)
-    assert sum(pauses) - waited < 400
-
-
-def test_a_text_that_crashes_a_healthy_service_is_not_waited_for(pauses):
-    with serving(
-        lambda request: Status(502, headers={}) if "hello" in request["inputs"] else FILTER(request)
-    ) as service:
-        predictor = load(service.url)
-        with pytest.raises(InputError, match="HTTP 502"):
-            logits(predictor)
-        assert logits(predictor, TEXTS[1:]).argmax() == 1 and sum(pauses) < 10
-
-
-@pytest.mark.parametrize("headers", [{}, {"Retry-After": "1"}])
-def test_the_rate_falls_to_what_the_service_allows(pauses, headers):
-    answered = [-np.inf]
-
-    def answer(request):
-        if time.monotonic() < answered[-1] + 1:
-            raise Status(429, headers=headers)
-        answered.append(time.monotonic())
-        return FILTER(request)
-
-    with serving(answer) as service:
-        logits(load(service.url, texts_per_request=1, requests_per_minute=600), TEXTS * 50)
-    assert len(service.requests) < 125 and sum(pauses) < 150
-
-
-def test_refusals_that_come_at_any_rate_do_not_slow_the_rest(pauses):
-    with serving(FILTER, fail_every=2) as service:
-        logits(load(service.url, texts_per_request=1), TEXTS * 25)
-    assert max(pauses) == 0.25

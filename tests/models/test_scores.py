@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from test_queried import PROBES, SPAM, both, each, find, fitted, logits, probabilities, spam
 
 import advbench
 from advbench import InputError
@@ -12,6 +11,7 @@ from advbench.models.black_box.reading import Blocking
 from advbench.models.black_box.settings import ServiceSettings
 from advbench.models.finding import identify
 from advbench.models.model import Access
+from black_boxes import PROBES, SPAM, both, each, find, fitted, logits, probabilities, spam
 from mock_service import serving
 from support import QUIET, cell_of, review_rows, write_csv
 
