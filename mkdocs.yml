@@ -15,7 +15,7 @@ extra_css: [tables.css]
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.snippets: {check_paths: true}
-  - toc: {permalink: true}
+  - toc: {permalink: true, toc_depth: 4}
 plugins:
   - search
   - mkdocstrings:
@@ -26,6 +26,8 @@ plugins:
             preload_modules: [advbench_runtime]
             show_root_heading: true
             show_source: false
+            filters: ["!^_"]
+            merge_init_into_class: true
             heading_level: 3
             members_order: source
             separate_signature: true
