@@ -8,7 +8,7 @@ uv_install = $(BIN)/uv pip install --python $(BIN)/python $(addprefix --find-lin
 # or each of the tests' many processes takes twice as long to start. Many container images set this variable.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run test check site bench
+.PHONY: install run test test-quick test-cluster check site bench
 
 install: .venv/installed
 
@@ -23,8 +23,18 @@ run: install
 	$(BIN)/advbench run --defense ddm --attack all
 
 # The tests' models are tiny, so two processes of one thread beat one of two.
+pytest = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(pytest)
+
+test-quick: install
+	$(pytest) -m 'not slow'
+
+# `ray up` on machines made of namespaces. It needs root, and Debian's iproute2, openssh-server, rsync and git.
+test-cluster: install
+	$($(INSTALLER)_install) --quiet --constraint constraints.txt --editable '.[cluster-tests]'
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster
 
 check: install
 	$(BIN)/ruff check .
