@@ -28,8 +28,7 @@ def with_flags(command: Command) -> Callable[[Callable[..., None]], Callable[...
         def called(**values: Any) -> None:
             # A switch that is off was not given, so a config may turn it on.
             given = {name: value for name, value in values.items() if value not in (None, False) or name not in flags}
-            repeated = (name for name in given if name in flags and flags[name][0].is_repeated)
-            function(**given | {name: key_values(given[name], f"--{name}") for name in repeated})
+            function(**given | {name: _value(name, flags[name][0], given[name]) for name in given if name in flags})
 
         every = [*(_option(name, *flag) for name, flag in flags.items()), *own]
         vars(called)["__signature__"] = inspect.Signature(every)
@@ -41,9 +40,15 @@ def with_flags(command: Command) -> Callable[[Callable[..., None]], Callable[...
 
 def _option(name: str, flag: Flag, text: str) -> inspect.Parameter:
     option = Option(f"--{name.replace('_', '-')}", metavar=flag.metavar or None, help=text)
-    kind: Any = (list[str] if flag.is_repeated else str) | None if flag.metavar else bool
+    kind: Any = (list[str] if flag.is_mapping or flag.is_list else str) | None if flag.metavar else bool
     default = None if flag.metavar else False
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+def _value(name: str, flag: Flag, given: Any) -> Any:
+    if flag.is_mapping:
+        return key_values(given, f"--{name}")
+    return ",".join(given) if flag.is_list else given
 
 
 def key_values(pairs: list[str] | None, flag: str = "--set") -> dict[str, str]:

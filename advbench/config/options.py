@@ -25,9 +25,14 @@ class Flag:
     """What Python takes besides the flag's text."""
 
     @property
-    def is_repeated(self) -> bool:
+    def is_mapping(self) -> bool:
         """Whether it is given once for each key of a mapping."""
         return self.metavar.startswith("KEY=")
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it takes several values, between commas or in repeats of the flag."""
+        return "," in self.metavar
 
 
 def _is_one_name(text: str) -> bool:
@@ -86,7 +91,7 @@ class Options(Parameters):
     dataset: Annotated[
         _Some,
         BeforeValidator(_datasets),
-        Flag("NAME|PATH", objects="a data frame, a `datasets` object, a dict of splits or a list of (text, label)"),
+        Flag("NAME|PATH,...", objects="a data frame, a `datasets` object, a dict of splits or a list of (text, label)"),
     ] = (DEFAULT_DATASET,)
     """Names, files, folders or hub names. Default: rt-sentences."""
     data_dir: Annotated[Path | None, Flag("DIR")] = None

@@ -41,3 +41,15 @@ def test_python_gets_the_gates_verdict():
     results = advbench.run(model=model, dataset=review_rows(10), attack="typos", fail_under=90, set=QUIET)
     assert "which is under 90" in results.checks[0].failures[0]
     assert advbench.read("advbench-results").checks == results.checks
+
+
+def test_a_list_flag_that_is_repeated_drops_no_value(cli, monkeypatch):
+    asked = {}
+
+    def note(**flags):
+        asked.update(flags)
+        raise advbench.InputError("noted")
+
+    monkeypatch.setattr(advbench, "run", note)
+    cli("run", "--attack", "typos", "--attack", "padding,markup", "--model", "a", "--model", "b", code=2)
+    assert (asked["attack"], asked["model"]) == ("typos,padding,markup", "a,b")
