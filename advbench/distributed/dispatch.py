@@ -16,6 +16,7 @@ class RayExecutor:
     def __init__(self, cluster: Cluster, shard_size: int) -> None:
         self._cluster = cluster
         self._shard_size = shard_size
+        self.width = cluster.workers * shard_size
         self._pool = Pool(cluster)
 
     def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:

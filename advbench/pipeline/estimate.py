@@ -1,9 +1,6 @@
 """What was understood, and how long it may take, said before the long run."""
 
-import sys
-import time
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -15,15 +12,18 @@ from advbench.models.tokens import Tokenizer
 from advbench.pipeline.check import Checked
 from advbench.pipeline.plan import Plan, PlannedAttack
 from advbench.pipeline.row import PlannedRow
+from advbench.pipeline.time_left import spoken, training_operations, training_rate, untrained
 
 _INSPECTED_TEXTS = 500
-# Shares of the matrix-product rate that training and attacks reach, with their helper models and text handling.
-_TRAINING_EFFICIENCY, _ATTACK_EFFICIENCY = 0.4, 0.9
 # A cascade's later stages see few examples.
 _REACHING_A_STAGE = 0.05
 
 
 def announce(plan: Plan, checked: Checked, models: Path) -> None:
+    """Say which models, data and device `plan` uses, what it will send to a service, and how long it will train.
+
+    `models` is the folder of trained models. The attacks' time is not guessed: `TimeLeft` measures it.
+    """
     if plan.part:
         log.info("Part: %s", plan.part)
     operations, texts = 0.0, Counter[str]()
@@ -31,7 +31,7 @@ def announce(plan: Plan, checked: Checked, models: Path) -> None:
         model = rows[0].model
         log.info("Model: %s, %s", model.name, "as it is" if model.is_finished else "to be fine-tuned")
         tokens = _describe_data(rows[0], checked.tokenizers.get(model.name))
-        operations += tokens * _token_passes(plan, rows, models) * _operations_per_token(rows[0])
+        operations += sum(training_operations(task, tokens) for task in untrained(rows, models))
         texts[model.name] += sum(_texts_sent(plan, row) for row in rows)
     for name, source in plan.models.items():
         if source.is_remote or source.max_calls:
@@ -42,15 +42,14 @@ def announce(plan: Plan, checked: Checked, models: Path) -> None:
             log.info("Texts to send to %s: roughly %s, less whatever is stored, and %s", name, f"{texts[name]:,}", cap)
     log.info("Device: %s", checked.device or f"the workers at {plan.options.address}")
     if checked.device is not None and operations:
-        minutes = operations / _operations_per_second(checked.device) / 60
-        log.info("Time: roughly %s, less whatever is stored", _spoken(minutes))
+        log.info("Time to train: about %s", spoken(operations / training_rate(checked.device)))
 
 
 def _texts_sent(plan: Plan, row: PlannedRow) -> int:
     sample = row.data.sample
     clean = TIMED_TEXTS + REMOTE_PROBES + len(sample) + len(row.data.harmless) + len(row.calibration_sample)
     clean += len(row.harmless_validation) if row.at_fpr else 0
-    attacked = sum(1 + _queries(attack, example, sys.maxsize) for attack in plan.attacks.values() for example in sample)
+    attacked = sum(1 + _queries(attack, example) for attack in plan.attacks.values() for example in sample)
     return round((clean + attacked) * row.defense.passes_per_query)
 
 
@@ -83,49 +82,6 @@ def _describe_data(row: PlannedRow, tokenizer: Tokenizer | None) -> float:
     return fmean(len(text.tokens.ids) for text in encoded)
 
 
-def _token_passes(plan: Plan, rows: Sequence[PlannedRow], models: Path) -> float:
-    """Forward passes, counting a training step as three, divided by the efficiency of each kind."""
-    trainings = {
-        row.training.key: row.training for row in rows if row.training and not (models / row.training.key).exists()
-    }
-    steps = sum(3 * task.example_passes for task in trainings.values())
-    attacks, sample = plan.attacks.values(), rows[0].data.sample
-    queries = sum(_queries(attack, example, rows[0].max_length) for attack in attacks for example in sample)
-    attacked = [row for row in rows if plan.settings.modes == "both" or not plan.replays_on(row)]
-    passes = queries * sum(row.defense.passes_per_query for row in attacked)
-    return steps / _TRAINING_EFFICIENCY + passes / _ATTACK_EFFICIENCY
-
-
-def _queries(attack: PlannedAttack, example: Example, max_length: int) -> float:
-    typical = attack.plugin.typical_queries_per_word * min(count_words(example.texts), max_length)
+def _queries(attack: PlannedAttack, example: Example) -> float:
+    typical = attack.plugin.typical_queries_per_word * count_words(example.texts)
     return min(typical, attack.plugin.query_budget(example) or typical) * (1 if attack.asked else _REACHING_A_STAGE)
-
-
-def _operations_per_token(row: PlannedRow) -> float:
-    config = weights.config if (weights := row.model.source.weights) else {}
-    width, layers = (
-        config.get("hidden_size", config.get("dim", 0)),
-        config.get("num_hidden_layers", config.get("n_layers", 0)),
-    )
-    return float(24 * layers * width**2)
-
-
-def _operations_per_second(device: str) -> float:
-    import torch
-
-    from advbench.models.fast.linear import FrozenLinear
-
-    size = 768 if device == "cpu" else 4096
-    product, rows = FrozenLinear(torch.nn.Linear(size, size, device=device)), torch.ones(size, size, device=device)
-    seconds = []
-    for _ in range(6):
-        started = time.perf_counter()
-        float(product(rows)[0, 0])
-        seconds.append(time.perf_counter() - started)
-    return 2 * size**3 / min(seconds)
-
-
-def _spoken(minutes: float) -> str:
-    if minutes < 1.5:
-        return "a minute"
-    return f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"

@@ -11,7 +11,11 @@ from advbench.training.task import TrainingTask
 
 
 class Executor(Protocol):
+    """Runs trainings and tasks."""
+
     is_parallel: bool
+    width: int
+    """The fewest examples of one task that keep it busy."""
 
     def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None: ...
 
@@ -20,7 +24,10 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
+    """Runs everything in this process, one task after another."""
+
     is_parallel = False
+    width = 8
 
     def __init__(self) -> None:
         self._worker = Worker()

@@ -1,10 +1,15 @@
-"""Refusing, before any long work, a run that could say nothing of its gate."""
+"""A gate before and during the run: refusing a run that could not show it, and seeing when it has failed."""
+
+import math
+from collections.abc import Sequence
 
 from advbench.core.errors import InputError
 from advbench.core.registry import CONTROL
 from advbench.data.splits import stratified_sample
 from advbench.pipeline.plan import Plan
+from advbench.pipeline.row import PlannedRow
 from advbench.pipeline.sampling import SampledData
+from advbench.results.cell import Cell
 from advbench.results.metrics import LEAST_SAMPLE, sample_needed
 
 
@@ -28,6 +33,18 @@ def check_gate(plan: Plan) -> None:
             misses = 100 - (gate.fail_under or 50)
             _require(len(data.sample), misses, "attacked examples", "Raise --examples, or add rows")
             _require_every_class(data)
+
+
+def spare_losses(plan: Plan, row: PlannedRow, cells: Sequence[Cell]) -> float:
+    """Return how many more examples `row` may lose, given its `cells` so far. It is negative if the gate has failed.
+
+    It is infinite for a row that is not gated, and under --no-worse, which compares whole samples.
+    """
+    is_gated = row.name != CONTROL or all(r.name == CONTROL for r in plan.rows if r.info.model == row.info.model)
+    worst = next((cell for cell in cells if cell.mode == "both"), None)
+    if plan.purpose != "run" or plan.gate.no_worse or not is_gated or worst is None:
+        return math.inf
+    return plan.gate.spare_losses(worst)
 
 
 def _require(size: int, misses: float, what: str, mend: str) -> None:

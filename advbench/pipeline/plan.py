@@ -51,6 +51,7 @@ class Plan:
     attacks: dict[str, PlannedAttack]
     suite: tuple[str, Suite] | None
     part: str | None
+    purpose: Command
 
     @property
     def plugin_modules(self) -> list[str]:
@@ -73,6 +74,12 @@ class Plan:
         """The rows of each model on each data set."""
         shared = {id(row.data): row.data for row in self.rows}
         return [[row for row in self.rows if row.data is data] for data in shared.values()]
+
+    def title_of(self, row: PlannedRow) -> str:
+        """Return the name of `row`, with whatever else tells it from the other rows."""
+        infos = [other.info for other in self.rows]
+        varying = [key for key in ("dataset", "model", "seed") if len({getattr(info, key) for info in infos}) > 1]
+        return ", ".join([row.name, *(f"{key} {getattr(row.info, key)}" for key in varying)])
 
     def replays_on(self, row: PlannedRow) -> bool:
         return row.name != CONTROL and any(other.name == CONTROL for other in self.rows)
@@ -120,7 +127,7 @@ def make_plan(request: Request, purpose: Command = "run") -> Plan:
                 _require_rows_for_threshold(rows[-1])
     if len(models) > 1 and (own_model := [n for n, d in defenses.items() if not isinstance(d.plugin, Defense)]):
         raise InputError(f"'{own_model[0]}' brings its own model. Run it with one --model, or none.")
-    return Plan(options, settings, rows, planned, suite, request.part)
+    return Plan(options, settings, rows, planned, suite, request.part, purpose)
 
 
 def _variants(choice: Choice[BaseDefense], overrides: Overrides) -> Iterator[tuple[str, PlannedDefense]]:

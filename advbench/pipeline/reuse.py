@@ -11,7 +11,7 @@ from advbench.evaluation.recheck import NoAnswer, describe_change
 from advbench.messages.progress import log
 from advbench.pipeline.plan import Plan
 from advbench.pipeline.row import PlannedRow
-from advbench.pipeline.schedule import has_work, planned_cells, planned_stages, reusable_records
+from advbench.pipeline.wanted import has_work, planned_cells, planned_stages, reusable_records
 from advbench.results.folder import SUPERSEDED, read_row
 from advbench.results.store import Store
 from advbench.results.stored import StoredRow

@@ -62,6 +62,11 @@ class PlannedRow:
         return [*(front for _, front in self.planned.fronts), self.defense]
 
     @property
+    def ids(self) -> list[str]:
+        """Those of the sample's examples, in its order."""
+        return [example.id for example in self.data.sample]
+
+    @property
     def is_known_by_answers(self) -> bool:
         if isinstance(self.defense, StandaloneDefense):
             # One that names no revision of its model asks a service.

@@ -16,6 +16,7 @@ from advbench.pipeline.check import Checked, check
 from advbench.pipeline.estimate import announce
 from advbench.pipeline.executor import LocalExecutor, open_executor
 from advbench.pipeline.gating import check_gate
+from advbench.pipeline.mlflow_store import making_store
 from advbench.pipeline.plan import Plan, make_plan
 from advbench.pipeline.reuse import Review, review, say_what_is_reused
 from advbench.pipeline.schedule import Schedule
@@ -32,7 +33,10 @@ SUMMARY_FILE = "cells.json"
 
 
 def run(flags: Mapping[str, Any]) -> Results:
-    """A config's parts each get a result folder inside --out, and share its trained models. All are checked first."""
+    """Do what `advbench run` does with these `flags`, and return the cells with the gate's verdict.
+
+    A config's parts each get a result folder inside --out, and share its trained models. All are checked first.
+    """
     plans = [make_plan(request) for request in make_requests(flags)]
     for plan in plans:
         check_gate(plan)
@@ -40,7 +44,9 @@ def run(flags: Mapping[str, Any]) -> Results:
     whole = Store(out)
     with _counting_texts(plans):
         reviews = [review(plan, Store(out / plan.part) if plan.part else whole, out / MODELS) for plan in plans]
-        checks = [check(plan) if found.has_work else None for plan, found in zip(plans, reviews, strict=True)]
+        is_slow_to_start = any(found.has_work for found in reviews)
+        with making_store() if is_slow_to_start and plans[0].settings.mlflow else nullcontext():
+            checks = [check(plan) if found.has_work else None for plan, found in zip(plans, reviews, strict=True)]
         whole.mark()
         (out / GATE_FILE).unlink(missing_ok=True)
         for found in reviews:

@@ -1,30 +1,34 @@
 """Filling the table: only what the result folder lacks is computed."""
 
-import sys
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from advbench.core.contracts import AttackContext
 from advbench.core.corpus import Corpus
-from advbench.core.dependence import fixed_set_identity
 from advbench.core.identity import digest
-from advbench.core.migrations import may_be_untested
 from advbench.core.profile import Calibration
-from advbench.core.types import Mode
 from advbench.evaluation.tasks import AttackTask, FixedTask, ProfileTask, Task, TransferTask
 from advbench.evaluation.victims import VictimSpec
-from advbench.messages.progress import progress_bar
+from advbench.messages.progress import log, progress_bar
 from advbench.pipeline.calibration import calibrate
 from advbench.pipeline.executor import Executor
+from advbench.pipeline.gating import spare_losses
 from advbench.pipeline.plan import Plan
 from advbench.pipeline.row import PlannedRow
 from advbench.pipeline.so_far import TableSoFar
+from advbench.pipeline.time_left import TimeLeft
 from advbench.pipeline.trained_models import ensure_trained
+from advbench.pipeline.wanted import cell_info, example_ids, lacking, missing, planned_cells, planned_stages, standing
 from advbench.results.store import Store
 from advbench.results.stored import CellInfo, StoredCell, StoredRow
-from advbench.results.worst_case import has_fallen
+from advbench.results.summary import measure_row
 from advbench.training.history import History
+
+# In multiples of the executor's width. What the attacks ask in one turn must fit the victim's cache, which they share.
+_LONGEST_TURN = 16
 
 
 @dataclass(frozen=True)
@@ -34,112 +38,113 @@ class _Work:
     missing: list[str]
 
 
-def planned_cells(plan: Plan, row: PlannedRow) -> list[CellInfo]:
-    """The cells that cover the whole sample."""
-    asked = [name for name, attack in plan.attacks.items() if attack.asked]
-    modes: tuple[Mode, ...] = ("direct", "transfer") if plan.settings.modes == "both" else ("transfer",)
-    if not plan.replays_on(row):
-        modes = ("direct",)
-        # The other rows' cascades replay these, whichever examples still stand there.
-        if plan.suite and any(map(plan.replays_on, plan.rows)):
-            asked += [stage.attack for stage in plan.suite[1].stages if stage.transfer and stage.attack not in asked]
-    cells = [_cell_info(plan, row, name, mode) for mode in modes for name in asked]
-    for name, replays in row.data.fixed_sets.items():
-        cells.append(CellInfo(name, "fixed", {"set": fixed_set_identity(replays)}, len(replays)))
-    return cells
+def next_turn(done: int, whole: int, width: int, spare: float = math.inf) -> slice:
+    """Return the places in a sample of `whole` examples that come after the first `done`.
 
-
-def planned_stages(plan: Plan, row: PlannedRow, randomized: bool) -> list[CellInfo | None]:
-    """None where a stage does not apply to this row."""
-    return [
-        None
-        if (stage.transfer and not plan.replays_on(row)) or (stage.randomized_only and not randomized)
-        else _cell_info(plan, row, stage.attack, "transfer" if stage.transfer else "direct")
-        for stage in (plan.suite[1].stages if plan.suite else ())
-    ]
-
-
-def _cell_info(plan: Plan, row: PlannedRow, attack: str, mode: Mode) -> CellInfo:
-    planned = plan.attacks[attack]
-    source = plan.control_of(row).info.victim if mode == "transfer" else None
-    plugin, size = planned.plugin, len(row.data.sample)
-    members = [other for other in plan.attacks.values() if other is not planned and plugin.includes(other.plugin)]
-    return CellInfo(
-        attack,
-        mode,
-        planned.identity,
-        size,
-        plugin.uses_scores,
-        source,
-        [*plugin.budgets()],
-        plugin.english_only,
-        plugin.edits_words,
-        [CellInfo(member.name, mode, member.identity, size, source=source).folder_name for member in members],
-    )
-
-
-def _missing(cell: StoredCell | None, keys: Sequence[str]) -> list[str]:
-    if cell is None:
-        return list(keys)
-    settled = {key for key, r in cell.records.items() if not (r.outcome.unknown or may_be_untested(r, cell.info.mode))}
-    return [key for key in keys if key not in settled]
-
-
-def _keys(row: PlannedRow, info: CellInfo) -> list[str]:
-    return [replay.id for replay in row.data.fixed_sets[info.attack]] if info.mode == "fixed" else [*row.info.labels]
-
-
-def _standing(row: PlannedRow, stored: StoredRow, earlier: Sequence[CellInfo | None]) -> list[str]:
-    cells = [stored.cells[info.folder_name] for info in earlier if info and info.folder_name in stored.cells]
-    return [key for key in row.info.labels if not any(has_fallen(cell.records.get(key)) for cell in cells)]
-
-
-def has_work(plan: Plan, store: Store) -> bool:
-    for row in plan.rows:
-        stored = store.peek(row.info)
-        if stored is None or stored.profile is None or not stored.profile.is_whole:
-            return True
-        wanted = [(info, _keys(row, info)) for info in planned_cells(plan, row)]
-        stages = planned_stages(plan, row, stored.profile.randomized)
-        wanted += [(info, _standing(row, stored, stages[:at])) for at, info in enumerate(stages) if info]
-        if any(_missing(stored.cells.get(info.folder_name), keys) for info, keys in wanted):
-            return True
-    return False
-
-
-def reusable_records(plan: Plan, store: Store) -> int:
-    count = 0
-    for row in plan.rows:
-        if (stored := store.peek(row.info)) and stored.profile:
-            wanted = [*planned_cells(plan, row), *planned_stages(plan, row, stored.profile.randomized)]
-            cells = [stored.cells[name] for name in {info.folder_name for info in wanted if info} & stored.cells.keys()]
-            count += sum(len(cell.records) - len(_missing(cell, list(cell.records))) for cell in cells)
-    return count
+    A turn has at least `width` examples. Turns grow, since long ones fill batches better, but are no longer than it
+    takes to lose more than a gate's `spare` examples.
+    """
+    end = done + max(width, int(min(3 * done, _LONGEST_TURN * width, spare + 1)))
+    return slice(done, end if end + width <= whole else whole)
 
 
 class Schedule:
+    """Trains, measures and attacks the rows of `plan` on `executor`, and writes each record to `store` as it arrives.
+
+    The sample is taken in turns, and a turn puts the same examples to every attack. So all figures grow together, a
+    failing gate is seen early, and an attack finds in the victim's cache what the others asked. `models` is the folder
+    of trained models.
+    """
+
     def __init__(self, plan: Plan, store: Store, models: Path, executor: Executor) -> None:
         self._plan = plan
         self._store = store
         self._models = models
         self._executor = executor
         self._stored = {row.info.slot: store.open_row(row.info) for row in plan.rows}
-        self._tried: set[tuple[str, str]] = set()
-        self._so_far = TableSoFar([self._title(row) for row in plan.rows], list(plan.attacks))
+        self._tried_this_turn: set[tuple[str, str]] = set()
+        self._so_far = TableSoFar(plan)
+        self._time_left = TimeLeft(plan, self._stored, models)
 
     def fill(self) -> list[StoredRow]:
-        """Return the rows with this plan's cells alone. One process takes a row at a time, to keep its cache warm."""
-        rows = self._plan.rows
-        for group in [rows] if self._executor.is_parallel else [[row] for row in rows]:
-            self._profile(group)
-            wanted = [(row, info) for row in group for info in planned_cells(self._plan, row)]
-            for modes in (("direct",), ("transfer", "fixed")):
-                self._do([self._work(row, info, _keys(row, info)) for row, info in wanted if info.mode in modes])
-            self._cascade(group)
+        """Compute what is missing, and return the rows with this plan's cells alone."""
+        plan = self._plan
+        # One process takes a row at a time, to keep its cache warm.
+        groups = [plan.rows] if self._executor.is_parallel else [[row] for row in plan.rows]
+        for number, rows in enumerate(groups, 1):
+            self._profile(rows)
+            for row in rows:
+                self._open_cells(row)
+            fixed = [(row, info) for row in rows for info in planned_cells(plan, row) if info.mode == "fixed"]
+            self._do("fixed sets", [self._work(row, info, example_ids(row, info)) for row, info in fixed])
+            self._take_turns(rows, later=[row for group in groups[number:] for row in group])
         for stored in self._stored.values():
             stored.unfinished = []
             self._store.save_row(stored)
-        return [self._view(row) for row in rows]
+        return [self._view(row) for row in plan.rows]
+
+    def _open_cells(self, row: PlannedRow) -> None:
+        stored, stages = self._stored[row.info.slot], [info for info in self._stages(row) if info]
+        for as_stage, infos in ((False, planned_cells(self._plan, row)), (True, stages)):
+            for info in infos:
+                self._store.open_cell(stored, info, as_stage=as_stage)
+                if row.is_known_by_answers and info.folder_name not in stored.unfinished:
+                    stored.unfinished.append(info.folder_name)
+        if self._plan.suite:
+            name, suite = self._plan.suite
+            protocol = digest([self._plan.attacks[stage.attack].identity for stage in suite.stages])
+            stored.suite = {"name": name, "stages": [info.folder_name for info in stages], "protocol": protocol}
+        stored.stopped_after = None
+        self._store.save_row(stored)
+
+    def _take_turns(self, rows: Sequence[PlannedRow], later: Sequence[PlannedRow]) -> None:
+        rows, done, spare = [row for row in rows if self._lacks_any(row, 0)], 0, math.inf
+        while rows:
+            for row in rows:
+                self._train(row)
+            turn = next_turn(done, max(len(row.ids) for row in rows), self._executor.width, spare)
+            cost, started = self._time_left.cost(rows, turn), time.monotonic()
+            self._attack(rows, turn)
+            self._time_left.note(cost, time.monotonic() - started, is_first=not done)
+            done = turn.stop
+            going_on = [(row, own) for row in rows if (own := self._end_turn(row, done)) >= 0]
+            rows, spare = [row for row, _ in going_on], min((own for _, own in going_on), default=0)
+            self._time_left.say(rows, done, later)
+
+    def _lacks_any(self, row: PlannedRow, start: int) -> bool:
+        cells, ids = lacking(self._plan, row, self._stored[row.info.slot]), set(row.ids[start:])
+        return any(ids.intersection(lacked) for info, lacked in cells if info.mode != "fixed")
+
+    def _attack(self, rows: Sequence[PlannedRow], turn: slice) -> None:
+        self._tried_this_turn.clear()
+        title = f"examples {turn.start + 1} to {turn.stop}"
+        wanted = [(row, info) for row in rows for info in planned_cells(self._plan, row)]
+        for mode in ("direct", "transfer"):
+            self._do(title, [self._work(row, info, row.ids[turn]) for row, info in wanted if info.mode == mode])
+        self._cascade(rows, turn, title)
+
+    def _cascade(self, rows: Sequence[PlannedRow], turn: slice, title: str) -> None:
+        stages = [(row, self._stored[row.info.slot], self._stages(row)) for row in rows]
+        for at, stage in enumerate(self._plan.suite[1].stages if self._plan.suite else ()):
+            works = [
+                self._work(row, info, standing(stored, infos[:at], row.ids[turn]))
+                for row, stored, infos in stages
+                if (info := infos[at])
+            ]
+            self._do(f"{title}, {stage.attack}", works)
+
+    def _end_turn(self, row: PlannedRow, done: int) -> float:
+        """Show the row's figures so far. Return how many more examples it may lose, or -1 if it needs no more turns."""
+        cells = measure_row(replace(self._view(row), stopped_after=min(done, len(row.ids))))
+        self._so_far.show(row, cells)
+        if not self._lacks_any(row, done):
+            return -1
+        if (spare := spare_losses(self._plan, row, cells)) < 0:
+            log.info("%s can no longer pass the gate, so it stops after %d examples.", self._plan.title_of(row), done)
+            stored = self._stored[row.info.slot]
+            stored.stopped_after = done
+            self._store.save_row(stored)
+        return spare
 
     def _stages(self, row: PlannedRow) -> list[CellInfo | None]:
         profile = self._stored[row.info.slot].profile
@@ -177,84 +182,41 @@ class Schedule:
             stored.profile = profile
             self._store.save_row(stored)
 
-    def _cascade(self, rows: Sequence[PlannedRow]) -> None:
-        if self._plan.suite is None:
-            return
-        stages = [(row, self._stored[row.info.slot], self._stages(row)) for row in rows]
-        protocol = digest([self._plan.attacks[stage.attack].identity for stage in self._plan.suite[1].stages])
-        for _, stored, infos in stages:
-            stored.suite = {
-                "name": self._plan.suite[0],
-                "stages": [info.folder_name for info in infos if info],
-                "protocol": protocol,
-            }
-            self._store.save_row(stored)
-        for at in range(len(self._plan.suite[1].stages)):
-            self._do(
-                [
-                    self._work(row, info, _standing(row, stored, infos[:at]), as_stage=True)
-                    for row, stored, infos in stages
-                    if (info := infos[at])
-                ]
-            )
-
-    def _work(self, row: PlannedRow, info: CellInfo, keys: Sequence[str], as_stage: bool = False) -> _Work:
-        stored = self._stored[row.info.slot]
-        cell = self._store.open_cell(stored, info, as_stage=as_stage)
-        if row.is_known_by_answers and info.folder_name not in stored.unfinished:
-            stored.unfinished.append(info.folder_name)
-            self._store.save_row(stored)
+    def _work(self, row: PlannedRow, info: CellInfo, ids: Sequence[str]) -> _Work:
+        cell = self._stored[row.info.slot].cells[info.folder_name]
         # A stage may also be a cell of its own. Its errors are retried in the next run, not twice in this one.
         name = row.info.folder_name, info.folder_name
-        missing = [] if name in self._tried else _missing(cell, keys)
-        self._tried.add(name)
-        return _Work(row, cell, missing)
+        lacked = [] if name in self._tried_this_turn else missing(cell, ids)
+        self._tried_this_turn.add(name)
+        return _Work(row, cell, lacked)
 
-    def _do(self, works: Sequence[_Work]) -> None:
-        works = [work for work in works if work.missing]
+    def _do(self, title: str, works: Sequence[_Work]) -> None:
+        # An attack that includes others repeats much of their work, so it comes after them.
+        works = sorted((work for work in works if work.missing), key=lambda work: bool(work.cell.info.includes))
+        if not works:
+            return
         for work in works:
             self._train(work.row)
-        for batch in [works] if self._executor.is_parallel and works else [[work] for work in works]:
-            first = batch[0]
-            title = f"{first.row.name}: {first.cell.info.attack} ({first.cell.info.mode})"
-            total = sum(len(work.missing) for work in batch)
-            writers = [self._store.writer(self._stored[work.row.info.slot], work.cell) for work in batch]
-            left = [len(work.missing) for work in batch]
-            with progress_bar(title if len(batch) == 1 else f"{len(batch)} cells", total, 0, "text") as bar:
-                # The table's line takes its place.
-                bar.leave = False
-                for index, records in self._executor.evaluate([self._task(work) for work in batch]):
-                    writers[index].add(records)
-                    bar.update(len(records))
-                    left[index] -= len(records)
-                    if not (left[index] or batch[index].cell.is_stage):
-                        with bar.external_write_mode(file=sys.stderr):
-                            self._show(batch[index])
-
-    def _show(self, work: _Work) -> None:
-        info, records = work.cell.info, work.cell.records
-        self._so_far.show(
-            self._title(work.row), info.attack, info.mode, [records[key] for key in _keys(work.row, info)]
-        )
-
-    def _title(self, row: PlannedRow) -> str:
-        """Its name, and whatever else tells it from the run's other rows."""
-        infos = [other.info for other in self._plan.rows]
-        varying = [key for key in ("dataset", "model", "seed") if len({getattr(info, key) for info in infos}) > 1]
-        return ", ".join([row.info.defense, *(f"{key} {getattr(row.info, key)}" for key in varying)])
+        writers = [self._store.writer(self._stored[work.row.info.slot], work.cell) for work in works]
+        with progress_bar(title.capitalize(), sum(len(work.missing) for work in works), 0, "text") as bar:
+            # The table's lines take its place.
+            bar.leave = False
+            for index, records in self._executor.evaluate([self._task(work) for work in works]):
+                writers[index].add(records)
+                bar.update(len(records))
 
     def _task(self, work: _Work) -> Task:
-        row, info, missing = work.row, work.cell.info, set(work.missing)
+        row, info, ids = work.row, work.cell.info, set(work.missing)
         profile, victim = self._stored[row.info.slot].profile, self._victim(row)
         assert profile is not None
         if info.mode == "fixed":
-            replays = [replay for replay in row.data.fixed_sets[info.attack] if replay.id in missing]
+            replays = [replay for replay in row.data.fixed_sets[info.attack] if replay.id in ids]
             return FixedTask(victim, row.seed, profile.randomized, replays)
         cleans = {key: profile.answers[key] for key in work.missing}
         if info.mode == "transfer":
             control = self._plan.control_of(row)
             made = self._stored[control.info.slot].cells[
-                _cell_info(self._plan, control, info.attack, "direct").folder_name
+                cell_info(self._plan, control, info.attack, "direct").folder_name
             ]
             sources = [made.records[key] for key in work.missing]
             return TransferTask(victim, info.attack, row.seed, profile.randomized, sources, cleans)
@@ -269,5 +231,5 @@ class Schedule:
             corpus,
             row.data.harmless_texts,
         )
-        examples = [example for example in row.data.sample if example.id in missing]
+        examples = [example for example in row.data.sample if example.id in ids]
         return AttackTask(victim, attack, attack.protocol(), context, examples, cleans)

@@ -93,6 +93,8 @@ class Cell:
     overlap: int = 0
     harmless_overlap: int = 0
     at_fpr: float | None = None
+    planned_n: int | None = None
+    """The size of the whole sample, if a failing gate stopped the run after the first `n` examples."""
     decision: Decision = field(default_factory=Decision, repr=False)
     scores: FilterScores | None = field(default=None, repr=False, compare=False)
     searches_blind: bool = field(default=False, repr=False)

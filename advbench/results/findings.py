@@ -15,6 +15,7 @@ from advbench.results.worst_case import has_fallen
 
 REMEDIES = {
     "unknown-outcomes": "Mend the cause or raise time_limit, and run again.",
+    "stopped-early": "Run the same command without the gate to attack the rest.",
     "untested": "They count as lost. Use an attack that has edits for these texts, such as disguises.",
     "nothing-to-replay": "They count as lost in this transfer figure, and do not lower the worst case.",
     "wrong-language": "Its edits are English words. Use --attack typos,disguises,padding, which fit any language.",
@@ -48,6 +49,9 @@ def _finding(code: str, evidence: str) -> Finding:
 
 
 def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterator[Finding]:
+    if cell.planned_n:
+        evidence = f"The gate was sure to fail, so only the first {cell.n} of {cell.planned_n} examples were attacked."
+        yield _finding("stopped-early", evidence)
     if cell.errors:
         first = next(record.error for record in cell.records if record.outcome.unknown)
         low, high = cell.caa_range

@@ -40,7 +40,7 @@ def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
     row = StoredRow(RowInfo(**values["info"]), profile, values["training"], values["suite"])
     if (learnt := Calibration(values["calibration"], values["threshold"])) != Calibration():
         row.calibration = learnt
-    row.unfinished = values["unfinished"]
+    row.unfinished, row.stopped_after = values["unfinished"], values.get("stopped_after")
     if with_cells:
         row.cells = {path.parent.name: read_cell(path.parent) for path in sorted(folder.glob(f"*/{CELL_FILE}"))}
     return row

@@ -1,5 +1,6 @@
 """`--fail-under`, `--max-fpr` and `--no-worse`. A gate passes only on what was shown."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -61,6 +62,17 @@ class Gate:
             failures.setdefault(name, []).extend(f"{name} {reason}" for reason in reasons)
         return [Check(name, list(dict.fromkeys(found))) for name, found in failures.items()]
 
+    def spare_losses(self, worst: Cell) -> float:
+        """Return how many more examples a row may lose and still pass, given its `worst` case on those so far.
+
+        It is negative once the row is sure to fail. A pass is never sure before the end, since a finding can void it.
+        """
+        if self.max_fpr is not None and (worst.fpr or 0) > self.max_fpr + _ROUNDING:
+            return -1
+        if self.fail_under is None:
+            return math.inf
+        return (worst.planned_n or worst.n) * (100 - self.fail_under + _ROUNDING) // 100 - _lost(worst)
+
     def _absolute(self, row: Row) -> Iterator[str]:
         for cell in row:
             for finding in voiding_findings(cell, row):
@@ -71,7 +83,9 @@ class Gate:
                     yield f"has no figure under {cell.attack} that can pass {why}"
         if self.max_fpr is not None:
             yield from _over(row[0], self.max_fpr)
-        if self.fail_under is not None:
+        if stopped := next((cell for cell in row if cell.mode == "both" and cell.planned_n), None):
+            yield _stopped(stopped, self.fail_under)
+        elif self.fail_under is not None:
             # The worst case is the lowest of the direct and transfer figures, with their untested examples settled.
             gated = [cell for cell in row if cell.mode in ("both", "fixed")]
             yield from _under(min(gated, key=lambda cell: _shown_share(cell.records)), self.fail_under)
@@ -116,6 +130,17 @@ def _is_shown(record: Record) -> bool:
 
 def _shown_share(records: Sequence[Record]) -> float:
     return 100 * sum(map(_is_shown, records)) / len(records)
+
+
+def _lost(cell: Cell) -> int:
+    return sum(not _is_shown(record) for record in cell.records)
+
+
+def _stopped(worst: Cell, limit: float | None) -> str:
+    where = f"the first {worst.n} of {worst.planned_n} examples"
+    if limit is not None and Gate(limit).spare_losses(worst) < 0:
+        return f"lost {_lost(worst)} of {where}, so it ends under {limit:g} whatever the rest do. They were left out."
+    return f"was attacked on only {where}."
 
 
 def _under(cell: Cell, limit: float) -> Iterator[str]:

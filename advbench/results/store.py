@@ -125,6 +125,7 @@ class Store:
         learnt = row.calibration or Calibration()
         values |= {"calibration": learnt.statistics, "threshold": learnt.threshold}
         values |= {"training": row.training, "suite": row.suite, "unfinished": row.unfinished}
+        values |= {"stopped_after": row.stopped_after}
         write_json(self._row_folder(row.info) / ROW_FILE, values)
 
     def open_cell(self, row: StoredRow, info: CellInfo, *, as_stage: bool) -> StoredCell:

@@ -1,7 +1,9 @@
 """What a result folder holds: rows (a defended model on a sample), and their cells (an attack in a mode)."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from advbench.core.identity import digest
@@ -107,6 +109,11 @@ class StoredCell:
     def is_whole(self) -> bool:
         return not self.is_stage and len(self.records) == self.info.n
 
+    def only(self, keys: Collection[str]) -> "StoredCell":
+        """Return the cell as if the examples with the ids `keys` were its whole sample."""
+        records = {key: self.records[key] for key in keys if key in self.records}
+        return replace(self, info=replace(self.info, n=len(keys)), records=records)
+
 
 @dataclass
 class StoredRow:
@@ -119,3 +126,17 @@ class StoredRow:
     calibration: Calibration | None = None
     unfinished: list[str] = field(default_factory=list)
     """The folder names of the cells that a run has begun, until that run ends."""
+    stopped_after: int | None = None
+    """If the last run's gate was sure to fail: how many examples it had attacked by then."""
+
+    def first(self, size: int) -> "StoredRow":
+        """Return the row as if its sample were only its first `size` examples."""
+        if self.profile is None or size == len(self.info.labels):
+            return self
+        labels = dict(islice(self.info.labels.items(), size))
+        cells = {name: cell if cell.info.mode == "fixed" else cell.only(labels) for name, cell in self.cells.items()}
+        # Radii are not kept by example.
+        answers = {key: self.profile.answers[key] for key in labels}
+        profile = replace(self.profile, answers=answers, certified_radii=None)
+        info = replace(self.info, labels=labels, sample=digest(self.info.sample, size))
+        return replace(self, info=info, profile=profile, cells=cells)

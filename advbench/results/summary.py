@@ -21,7 +21,7 @@ def attack_order(attack: str) -> tuple[bool, int, str]:
 
 
 def summarize(rows: Sequence[StoredRow], part: str | None = None) -> list[Cell]:
-    measured = [(row, cells) for row in rows if (cells := _measure_row(row))]
+    measured = [(row, cells) for row in rows if (cells := measure_row(row))]
     controls = {_comparison(row): cells[0].cla for row, cells in measured if row.info.defense == CONTROL}
     summary = []
     for row, cells in measured:
@@ -40,16 +40,18 @@ def summarize_folder(folder: Path) -> list[Cell]:
     return own + [cell for part in part_folders(folder) for cell in summarize(read_folder(part), part.name)]
 
 
-def _measure_row(row: StoredRow) -> list[Cell]:
+def measure_row(row: StoredRow) -> list[Cell]:
+    """Return the cells of `row` without their findings. Those of a row that was stopped cover what it reached."""
     if row.profile is None:
         return []
+    planned, row = len(row.info.labels), row.first(row.stopped_after or len(row.info.labels))
     for cell in row.cells.values():
         if not (cell.is_whole or cell.is_stage):
             log.warning("%s under %s is unfinished and left out. Run it again.", row.info.defense, cell.info.attack)
     cells = [measure(row, with_included(cell, row)) for cell in row.cells.values() if cell.is_whole]
     if worst := worst_case(row):
         cells.append(measure(row, worst.cell, worst.stages))
-    return cells
+    return [cell if cell.mode == "fixed" or cell.n == planned else replace(cell, planned_n=planned) for cell in cells]
 
 
 def _comparison(row: StoredRow) -> tuple[object, ...]:

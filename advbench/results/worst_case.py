@@ -25,19 +25,22 @@ def has_fallen(record: Record | None) -> bool:
 
 
 def with_included(cell: StoredCell, row: StoredRow) -> StoredCell:
-    """Return the cell with the smallest break of each example that its own attack, or one that it includes, found."""
+    """Return `cell` with every example lost that is lost under an attack of `row` which it includes.
+
+    A break stands before a missing verdict, and a smaller break before a larger one.
+    """
     members = [row.cells[name].records for name in cell.info.includes if name in row.cells]
     records = {}
     for key, own in cell.records.items():
-        breaks = [found[key] for found in (cell.records, *members) if key in found and _is_break(found[key])]
-        best = min(breaks, key=lambda record: (not has_fallen(record), record.words_changed), default=own)
+        lost = [found[key] for found in (cell.records, *members) if key in found and _is_lost(found[key])]
+        best = min(lost, key=lambda r: (not r.outcome.has_verdict, not has_fallen(r), r.words_changed), default=own)
         costs: dict[str, Any] = {name: getattr(own, name) for name in ("queries", "forward_passes", "counters")}
         records[key] = own if best is own else replace(best, exact_to=0, **costs)
     return replace(cell, records=records)
 
 
-def _is_break(record: Record) -> bool:
-    return was_attacked(record) and record.outcome.has_verdict and not record.held
+def _is_lost(record: Record) -> bool:
+    return was_attacked(record) and not record.held
 
 
 def worst_case(row: StoredRow) -> WorstCase | None:

@@ -71,6 +71,7 @@ def test_the_suite_has_five_threats_and_synonyms_are_not_tried_on_german():
         [cell_of(cells, attack="synonyms")]
     )
     assert (cell_of(cells).held, cell_of(cells).untested) == (50, 0)
+    assert (cell_of(cells, attack="mixture").held, cell_of(cells, attack="mixture").caa_range) == (0, (0, 50))
 
 
 def test_the_harness_checks_edits_and_tricks_for_itself():

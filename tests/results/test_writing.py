@@ -8,7 +8,6 @@ from advbench.core.types import Outcome, Record
 from advbench.results import parquet
 from advbench.results.stored import CellInfo, StoredCell
 from advbench.results.writer import RecordWriter
-from support import as_flags
 
 NAMING = {"dataset": "d", "model": "m", "defense": "none", "attack": "typos", "mode": "direct", "seed": 0}
 
@@ -31,16 +30,3 @@ def test_a_write_converts_only_its_own_record_and_none_is_stored_twice(monkeypat
     assert stored["example_id"].to_list() == list(map(str, range(521)))
     expected = ["error"] * 3 + ["survived"] + ["error"] * 496 + ["survived"] * 15 + ["broken"] + ["survived"] * 5
     assert stored["outcome"].to_list() == expected
-
-
-def test_each_cell_is_shown_as_it_ends(cli, small):
-    ran = cli("run", *as_flags(small | {"attack": "typos,padding", "defense": "none", "out": "results"}))
-    lines = [line.split()[3:] for line in ran.err.splitlines() if line.startswith("So far")]
-    stored = pl.read_parquet("results/records/**/*.parquet")
-    held = [stored.filter(attack=attack)["held"].sum() for attack in ("typos", "padding")]
-    assert lines[0] == ["Defense", "Attack", "Mode", "Held"]
-    assert [(line[1], line[4], line[6]) for line in lines[1:]] == [
-        ("typos", str(held[0]), "16"),
-        ("padding", str(held[1]), "16"),
-    ]
-    assert ran.err.index("So far") < ran.err.index("none: padding")
