@@ -109,20 +109,6 @@ def compare(title: str, peer: Any, compared: Case, rates: dict[str, float]) -> N
     )
 
 
-def compare_threats(title: str, compared: Case, rates: dict[str, float]) -> None:
-    print(f"\nThreats on {title}, {len(compared.examples)} examples: seconds / queries / examples that stand")
-    runs = {}
-    for side in ("advbench", "tuned", "queries only"):
-        run = runs[side] = apart(speed_threats.search, side, compared)
-        each = (f"{name} {run.seconds[name]:.0f} / {run.queries[name]} / {run.standing[name]}" for name in run.seconds)
-        print(f"  {side:13}{', '.join(each)}", flush=True)
-    ours, theirs = (sum(runs[side].seconds.values()) for side in ("advbench", "tuned"))
-    limit = share_of_limit(runs["advbench"].operations, rates, ours)
-    print(f"  {theirs / ours:.1f}x as fast ({ours:.0f} s and {theirs:.0f} s); {limit}")
-    ours, theirs = (sum(runs[side].queries.values()) for side in ("queries only", "tuned"))
-    print(f"  With queries only, {theirs / ours:.1f}x fewer of them ({ours} and {theirs})", flush=True)
-
-
 def compare_predicting(data: Dataset, data_dir: Path | None) -> None:
     texts, folder = [example.texts[0] for example in data.validation], MODELS / "shipped"
     print(f"\nPredicting {len(texts)} sentences with DistilBERT")
@@ -187,7 +173,8 @@ def main(
         time_records()
     for name, size in zip(("sst2", "ag_news"), threat_examples, strict=True):
         if size and "threats" in parts:
-            compare_threats(name, case(data(name), "none", size), rates)
+            compared = case(data(name), "none", size)
+            speed_threats.compare(name, compared.model, compared.examples)
     for name, size in {"sst2": sst2_examples, "ag_news": ag_news_examples}.items():
         for defense in ("none", "ddm") if size and "attacks" in parts else ():
             compare(name, "tuned", case(data(name), defense, size), rates)

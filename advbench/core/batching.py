@@ -16,6 +16,9 @@ _CACHED_BYTES = 2**26
 class Pool(Protocol):
     """Gathers the calls that concurrent searches make into batches."""
 
+    reuses_answers: bool
+    """Whether the caller takes a black box's earlier answer to the same text."""
+
     def answer(self, function: "Batched[Any, Any]", keys: Sequence[Any]) -> list[Any]:
         """Return `function(keys)`, perhaps after waiting for other callers to fill the batch."""
 

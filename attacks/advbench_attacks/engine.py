@@ -36,6 +36,8 @@ class Job(Generic[T]):
     """Seeds the global `random`, `numpy.random` and torch streams that this job alone sees."""
     characters: int = 0
     """The length of its text."""
+    reuses_answers: bool = False
+    """Whether a black box may answer it from a cache, as it may once the model is known not to be random."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class _GlobalState:
 class _Task(Generic[T]):
     def __init__(self, job: Job[T], time_limit: float) -> None:
         self.job = job
+        self.reuses_answers = job.reuses_answers
         self.seconds_left = time_limit
         self.request: tuple[Batched[Any, Any], Sequence[Any]] | None = None
         self.reply: list[Any] | Exception = []

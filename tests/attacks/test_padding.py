@@ -42,7 +42,7 @@ def test_windows_that_do_not_overlap_fall_to_a_message_across_their_border(size)
 
 def test_windows_that_overlap_fall_only_to_a_split_between_sentences():
     def is_blocked(words):
-        return abs(words.index("prize") - words.index("casino")) < 100
+        return "prize" in words and abs(words.index("prize") - words.index("casino")) < 100
 
     assert tricks_past(is_blocked, "Your prize is here. Our casino has it.") == {"split"}
     assert tricks_past(is_blocked, "Your prize from Dr. Lee of the U.S. casino has 2.5 parts.") == set()

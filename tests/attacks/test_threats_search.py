@@ -10,6 +10,8 @@ import regex
 
 import advbench
 from advbench import plugin
+from advbench.models.finding import identify
+from advbench.models.model import Access
 from advbench.plugin import AttackContext, Edit, Example, Outcome, Predictor, Threat, load_attack
 from advbench_attacks.fewest.attack import ThreatAttack
 from support import BAD, THINGS
@@ -260,8 +262,8 @@ def test_gradients_rank_a_words_edits_by_their_harm(classifier):
 
     text = "the film is good"
     edits = [Edit(12, 16, word, "any") for word in (*BAD, *THINGS[:8])]
-    guesser = Gradients(classifier, (text,)).guesser((0, 12, 16), [*edits, Edit(12, 16, "GOOD", "case")])
-    ranked = list(guesser.guesses({}))
+    surrogate = Gradients(classifier, (text,)).surrogate((0, 12, 16), [*edits, Edit(12, 16, "GOOD", "case")])
+    ranked = list(surrogate.proposals({}))
     assert set(ranked) == set(edits)
     texts = [(text,), *(plugin.apply_edits((text,), [edit]) for edit in ranked)]
     logits = plugin.ClassifierPredictor(classifier).logits(texts, None)
@@ -270,15 +272,14 @@ def test_gradients_rank_a_words_edits_by_their_harm(classifier):
 
 
 def test_answers_overrule_gradients_on_which_piece_hurts():
-    from advbench_attacks.fewest.guessing import Guesser
+    from advbench_attacks.fewest.surrogate import Surrogate
 
-    readings = {
-        (first, 100 + second): Edit(0, 1, f"{first} {second}", "any") for first in range(12) for second in range(12)
+    pieces = {
+        Edit(0, 1, f"{first} {second}", "any"): (first, 100 + second) for first in range(12) for second in range(12)
     }
-    harms = {piece: 0.0 for reading in readings for piece in reading} | {0: 0.01}
     gains = {}
     # The best of the 144 needs both of two pieces, and the gradient points to neither.
-    for edit in Guesser(readings, harms).guesses(gains):
+    for edit in Surrogate(pieces, [first == 0 for first, _ in pieces.values()]).proposals(gains):
         first, second = map(int, edit.text.split())
         gains[edit] = (first == 9) + (second == 10)
         if gains[edit] == 2:
@@ -286,15 +287,37 @@ def test_answers_overrule_gradients_on_which_piece_hurts():
     assert len(gains) < 30
 
 
-def test_the_mixture_first_asks_what_its_members_ask():
-    def asked(name, seed):
-        texts = set()
-        victim = Function(lambda text, _: texts.add(text) or 9 - len(set(TEXT.split()) - set(text.split())))
-        attempt(name, victim, context={"seed": seed})
-        return texts
+def test_a_black_box_is_sent_no_text_twice_and_a_record_does_not_show_what_ran_before():
+    sent = []
 
-    shared = [len(asked("typos", seed) & asked("mixture", seed)) for seed in range(3)]
-    assert sum(shared) / len(shared) > 30
+    def classify(texts):
+        sent.extend(texts)
+        return 1 / (1 + np.exp(Keywords(2).logits([(text,) for text in texts], None)[:, 1:] * [1, -1]))
+
+    def victim():
+        return identify(classify, Access()).predictor([("a probe",)], None, "cpu")
+
+    alone, shared = attempt("mixture", victim()), victim()
+    sent.clear()
+    members = [attempt(name, shared) for name in ("typos", "disguises", "synonyms")]
+    before = len(sent)
+    assert attempt("mixture", shared) == alone and cost(alone) == 2
+    assert len(sent) == len(set(sent)) and len(sent) - before < alone.queries / 10
+    assert set(alone.alternatives) == {edits for member in members for edits in member.alternatives}
+    sent.clear()
+    assert attempt("encodings", shared, context={"randomized": True}).queries == len(sent)
+
+
+def test_the_mixture_combines_edits_of_two_threats_where_neither_is_enough():
+    def margin(text, _):
+        first, second = text.split(" and ")
+        return 1.5 - (not first.isascii()) - (second in typos)
+
+    # No disguise replaces a letter with an arbitrary other one.
+    typos = {edit.text for edit in advbench.edits("wonderful", "typos") if edit.text[0] in "bdfg"}
+    victim, text = Function(lambda text, rng: margin(text, rng) if " and " in text else 1.5), "clever and wonderful"
+    assert cost(attempt("mixture", victim, text)) == 2
+    assert attempt("typos", victim, text).edits == attempt("disguises", victim, text).edits == ()
 
 
 def test_misleading_gradients_hide_no_break(classifier):

@@ -22,6 +22,8 @@ from advbench.models.model import Access, Model
 from advbench_runtime.replies import Answer, as_answers
 from advbench_runtime.scores import Reading
 
+_CACHED_TEXTS = 100_000
+
 
 class CallsSpent(BaseException):
     """More texts would pass `max_calls`. Not an `Exception`, so that no handler makes it one example's error."""
@@ -154,16 +156,17 @@ class BlackBoxPredictor(Predictor):
         self.label_names = list(reading.label_names)
         self.multi_label = reading.multi_label
         self._model, self.reading = model, reading
-        # The model may be random in ways that we cannot see, so a serial number keeps every query apart.
-        self._serial = count()
-        self._pooled: Batched[tuple[Texts, int], Answer] = Batched(self._compute, 1, is_victim=True)
+        # The model may be random in ways that we cannot see, so a serial number keeps queries apart. Number 0 is shared.
+        self._serial = count(1)
+        self._pooled: Batched[tuple[Texts, int], Answer] = Batched(self._compute, _CACHED_TEXTS, is_victim=True)
         # When a request fails, the engine asks for the batch again in halves. What was answered is not sent twice.
         self._undelivered: dict[tuple[Texts, int], Answer] = {}
 
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
         if not texts:
             return np.empty((0, len(self.label_names)))
-        answers = self._pooled([(text, next(self._serial)) for text in texts])
+        pool = Batched.pool.get()
+        answers = self._pooled([(text, 0 if pool and pool.reuses_answers else next(self._serial)) for text in texts])
         try:
             return self.reading.logits(answers)
         except ValueError as error:

@@ -3,57 +3,80 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
-from more_itertools import map_reduce
+from more_itertools import chunked, map_reduce, roundrobin
 
 from advbench.plugin import Edit, Threat
-from advbench_attacks.fewest.oracle import NOTHING, Edits, Oracle
+from advbench_attacks.fewest.oracle import PROBE, Edits, Oracle
 from advbench_attacks.fewest.sweeps import try_in_turn
 
-_LARGEST_ROUND, _FIRST_TRIES = 8, 5
-_GROUPS, _MORE_GROUPS = 24, 96
+_LARGEST_ROUND, _SINGLES, _LENGTHS = 8, 2, 4
+_SAMPLED, _GROUPS, _MORE_GROUPS = 32, 24, 96
 
+_Ranking = Callable[[Oracle, Threat, int, str, Sequence[str], int], list[str]]
 Allowance = Callable[[int, int], int]
 """How many texts a stage may ask about, given how many it wants and how many stages share what is left."""
 
 
 def search_additions(oracle: Oracle, threat: Threat, fields: Sequence[int], allowance: Allowance) -> None:
-    """Rank the pieces of the threat's pools by asking the victim, and try its additions and the best pieces' layouts.
+    """Ask `oracle` about the additions of `threat` to the texts at `fields`, and the layouts of its best pieces.
 
-    Each trick gets a few tries. An example stands only once all have been tried.
+    Each trick gets a few tries, and `allowance` limits the ranking of the pieces. An example stands only once all
+    additions and layouts have been tried.
     """
-    _search(oracle, threat, fields, allowance, _GROUPS)
-    clean, nearest = oracle.scores([NOTHING, oracle.nearest(1)])
-    # Halfway to a wrong answer, a piece that its group hid may do the rest.
-    if oracle.best is None and nearest > clean / 2:
-        _search(oracle, threat, fields, allowance, _MORE_GROUPS)
+
+    def candidates(rank: _Ranking, count: int) -> dict[str, list[Edits]]:
+        found: list[Edits] = []
+        for field in fields:
+            text = oracle.example.texts[field]
+            pools = threat.pools(text)
+            for trick, pieces in pools.items():
+                ranked = rank(oracle, threat, field, trick, pieces, allowance(count, 4 * len(pools)))
+                # The first success is the one that is shown, and a single piece is the plainest.
+                singles = [_first_layout(oracle, threat, field, trick, [piece]) for piece in ranked[:_SINGLES]]
+                try_in_turn(oracle, {trick: singles}, 1)
+                found += [_in_field(layout, field) for layout in threat.layouts(text, ranked, trick)]
+            found += [_in_field([edit], field) for edit in threat.additions(text)]
+        return _by_tricks(found)
+
+    def try_each_trick(tricks: dict[str, list[Edits]]) -> None:
+        chosen = {trick: _of_each_length(texts) for trick, texts in tricks.items()}
+        try_in_turn(oracle, {trick: texts[: _LENGTHS // 2] for trick, texts in chosen.items()}, 1)
+        if oracle.best is not None:
+            try_in_turn(oracle, chosen, 1)
+
+    try_each_trick(candidates(_rank_alone, _SAMPLED))
+    for groups in (_GROUPS, _MORE_GROUPS):
+        if oracle.best is None:
+            tricks = candidates(_rank_in_groups, groups)
+            for texts in chunked(roundrobin(*tricks.values()), _LARGEST_ROUND):
+                if oracle.best is None:
+                    oracle.scores(texts)
+            try_each_trick(tricks)
+        # Halfway to a wrong answer, a piece that its group hid may do the rest.
+        if oracle.best is not None or oracle.progress(oracle.nearest(1)) <= 0.5:
+            return
 
 
-def _search(oracle: Oracle, threat: Threat, fields: Sequence[int], allowance: Allowance, groups: int) -> None:
-    candidates: list[Edits] = []
-    for field in fields:
-        text = oracle.example.texts[field]
-        pools, fixed = threat.pools(text), [_in_field([edit], field) for edit in threat.additions(text)]
-        # The first success is the one that is shown, and a single piece is the plainest.
-        try_in_turn(oracle, _by_tricks(edits for edits in fixed if _trick(edits) in pools), _LARGEST_ROUND)
-        candidates += fixed
-        for trick, pieces in pools.items():
-            ranked = _rank(oracle, threat, field, trick, pieces, allowance(groups, 4 * len(pools)))
-            candidates += [_in_field(layout, field) for layout in threat.layouts(text, ranked, trick)]
-    tricks = _by_tricks(candidates)
-    try_in_turn(oracle, {trick: _of_each_length(texts) for trick, texts in tricks.items()}, 1)
-    while oracle.best is None and any(tricks.values()):
-        oracle.scores([edits for texts in tricks.values() for edits in texts[:_LARGEST_ROUND]])
-        tricks = {trick: texts[_LARGEST_ROUND:] for trick, texts in tricks.items()}
+def _rank_alone(oracle: Oracle, _: Threat, field: int, __: str, pieces: Sequence[str], count: int) -> list[str]:
+    """A fixed sample of the pieces, the most harmful first, as the victim answers each in the text's place.
+
+    Every example asks the same, so after the first one the victim's cache has the answers.
+    """
+    sample, end = sorted(pieces, key=lambda piece: crc32(piece.encode()))[:count], len(oracle.example.texts[field])
+    scores = oracle.scores([frozenset({Edit(0, end, piece, PROBE, field)}) for piece in sample])
+    return [sample[at] for at in np.argsort(np.negative(scores), kind="stable")]
 
 
-def _rank(oracle: Oracle, threat: Threat, field: int, trick: str, pieces: Sequence[str], count: int) -> list[str]:
+def _rank_in_groups(
+    oracle: Oracle, threat: Threat, field: int, trick: str, pieces: Sequence[str], count: int
+) -> list[str]:
     """The pieces that do most harm first. They are asked about in `count` groups, and the best groups' one by one."""
 
     def best_first(groups: Sequence[Sequence[str]]) -> list[str]:
-        text = oracle.example.texts[field]
-        probes = [_in_field(next(iter(threat.layouts(text, group, trick))), field) for group in groups]
+        probes = [_first_layout(oracle, threat, field, trick, group) for group in groups]
         try_in_turn(oracle, {trick: probes}, _LARGEST_ROUND)
         scores = [oracle.scores([probe])[0] if oracle.knows(probe) else -math.inf for probe in probes]
         return [piece for at in np.argsort(np.negative(scores), kind="stable") for piece in groups[at]]
@@ -62,8 +85,12 @@ def _rank(oracle: Oracle, threat: Threat, field: int, trick: str, pieces: Sequen
     return [*best_first([[piece] for piece in ranked[:count]]), *ranked[count:]]
 
 
+def _first_layout(oracle: Oracle, threat: Threat, field: int, trick: str, pieces: Sequence[str]) -> Edits:
+    return _in_field(next(iter(threat.layouts(oracle.example.texts[field], pieces, trick))), field)
+
+
 def _of_each_length(shortest_first: Sequence[Edits]) -> list[Edits]:
-    return [shortest_first[at] for at in np.linspace(0, len(shortest_first) - 1, _FIRST_TRIES, dtype=int)]
+    return [shortest_first[at] for at in np.linspace(0, len(shortest_first) - 1, _LENGTHS, dtype=int)]
 
 
 def _by_tricks(candidates: Iterable[Edits]) -> dict[str, list[Edits]]:

@@ -35,7 +35,7 @@ _MAX_WORDS = 100
 class ThreatAttack(Attack):
     """Subclasses give `threat`. The search then looks for the fewest of its edits that break each example."""
 
-    version = 3
+    version = 4
     uses_corpus = True
 
     words: Annotated[int, Field(ge=1, le=_MAX_WORDS)] | Literal["all"] = _DEFAULT_WORDS
@@ -52,7 +52,8 @@ class ThreatAttack(Attack):
     """A cap on an example's queries."""
 
     @abstractmethod
-    def threat(self) -> Threat: ...
+    def threat(self) -> Threat:
+        """Return the threat whose edits are searched."""
 
     @cached_property
     def _prepared(self) -> Threat:
@@ -100,16 +101,16 @@ class ThreatAttack(Attack):
         everywhere = everywhere and everywhere.knowing(context.corpus, context.harmless)
         members = tuple(member.knowing(context.corpus, context.harmless) for member in self._prepared_members)
         # A random draw cannot be repeated on the real victim, and exhaustion must have its answer to every text.
-        rough = predictor.rough() if self.screen and not (context.randomized or self.exhaustive) else None
+        screen = predictor.rough() if self.screen and not (context.randomized or self.exhaustive) else None
         plan = Plan(threat, everywhere, members, self.limits(), self.effort, self.exhaustive)
         words = sys.maxsize if self.words == "all" or threat.budgets else self.words
 
         def job(example: Example) -> Job[None]:
-            # Without the attack's name, so that the mixture first asks what its members did, and finds it cached.
+            # Without the attack's name, so that a mixture asks what its members did, and finds it cached.
             seed = derive_seed(context.seed, "threats", example.id)
             victim_seed, cap = derive_seed(seed, context.name, "victim"), self.max_queries or sys.maxsize
-            oracle = Oracle(predictor, rough, example, victim_seed, context.randomized, words, cap)
-            return Job(Search(plan, predictor, oracle, seed), seed)
+            oracle = Oracle(predictor, screen, example, victim_seed, context.randomized, words, cap)
+            return Job(Search(plan, oracle, seed), seed, reuses_answers=not context.randomized)
 
         for finished in run_jobs(map(job, examples), context.in_flight, context.time_limit):
             search, failure = finished.job.work, finished.failure
@@ -117,7 +118,7 @@ class ThreatAttack(Attack):
             oracle = search.oracle
             passes = finished.victim_inputs + (search.gradients.passes if search.gradients else 0)
             # A larger success would count the example as standing at the budgets that were left unsearched.
-            if failure is None or oracle.has_success_within(1):
+            if failure is None or oracle.fewest <= 1:
                 yield self._attempt(search, passes)
                 continue
             stopped_by, error = Outcome.of_failure(failure), describe(failure)
@@ -131,7 +132,7 @@ class ThreatAttack(Attack):
             stopped_by = Outcome.OUT_OF_BUDGET if search.is_cut_short else None
             stopped_by = stopped_by if oracle.has_tested else Outcome.UNTESTED
         edits = in_order(oracle.likeliest_error() if oracle.best is None else oracle.best)
-        is_exact = oracle.has_tested and (search.is_exact or (self.exhaustive and oracle.has_success_within(1)))
+        is_exact = oracle.has_tested and (search.is_exact or (self.exhaustive and oracle.fewest <= 1))
         return Attempt(
             oracle.example,
             apply_edits(oracle.example.texts, edits),

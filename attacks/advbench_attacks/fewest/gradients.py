@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from advbench.plugin import Classifier, Edit, Place, Texts, Tokens
-from advbench_attacks.fewest.guessing import Guesser
+from advbench_attacks.fewest.surrogate import Surrogate
 
 _SLOT = "thing"
 _PLAIN_TEXTS = (
@@ -25,7 +25,10 @@ _PLAIN_HARMS: WeakKeyDictionary[object, dict[int, torch.Tensor]] = WeakKeyDictio
 
 
 class Gradients:
-    """It pushes the bare classifier off its own answer, since the predictor around it may number classes otherwise."""
+    """Rates the word pieces that edits would bring into `texts`, by the gradients of `classifier`.
+
+    It pushes the bare classifier off its own answer, since the predictor around it may number classes otherwise.
+    """
 
     def __init__(self, classifier: Classifier, texts: Texts) -> None:
         self.passes = 0
@@ -38,8 +41,8 @@ class Gradients:
         logits = classifier.logits([classifier.tokenizer.encode([texts])[0].tokens])[0]
         self._answer = int(logits.argmax()) if len(logits) > 1 else int(logits[0] > 0)
 
-    def guesser(self, place: Place, edits: Sequence[Edit]) -> Guesser:
-        """For the word's edits, without those that the model would read as the word itself or as an earlier one."""
+    def surrogate(self, place: Place, edits: Sequence[Edit]) -> Surrogate:
+        """Return one over the `edits` at `place`, but for those that the model reads as the word or an earlier one."""
         field, start, end = place
         space = " " if self._texts[field][start - 1 : start] == " " else ""
         spell = self._classifier.tokenizer.piece_ids
@@ -50,7 +53,9 @@ class Gradients:
         tokens = sorted({token for reading in readings for token in reading})
         # In a pair, what a piece does depends on the other text. Alone, its harm is much the same in any sentence.
         harms = self._plain_harms[tokens] if len(self._texts) == 1 else self._table[tokens] @ self._own_gradient(place)
-        return Guesser(readings, dict(zip(tokens, harms.tolist(), strict=True)))
+        harm = dict(zip(tokens, harms.tolist(), strict=True))
+        prior = [sum(map(harm.__getitem__, pieces)) / max(1, len(pieces)) for pieces in readings]
+        return Surrogate({edit: pieces for pieces, edit in readings.items()}, prior)
 
     @cached_property
     def _plain_harms(self) -> torch.Tensor:

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 
 from advbench.plugin import Edit, Place, Texts
-from advbench_attacks.fewest.weighing import place_of
+from advbench_attacks.fewest.words import place_of
 
 # The characters on each side that the cleaner is shown, so that an edit costs the same in a text of any length.
 _REACH = 80
 
 
 class Readings:
-    """A spelling corrector reads most of a word's 300 typos as that word, and queries on those would be wasted."""
+    """Tells which edits of `texts` differ once the victim's `clean` has read them.
+
+    A spelling corrector reads most of a word's 300 typos as that word, and queries on those would be wasted.
+    """
 
     def __init__(self, texts: Texts, clean: Callable[[str], str]) -> None:
         self._texts = texts
@@ -19,7 +22,7 @@ class Readings:
         self._verdicts: dict[Edit, bool] = {}
 
     def is_distinct(self, edit: Edit) -> bool:
-        """Whether it reads neither as the original nor as an edit of the same word that was asked about before."""
+        """Return whether `edit` reads neither as the original nor as an earlier edit of the same word."""
         if edit not in self._verdicts:
             text, place = self._texts[edit.field], place_of(edit)
             before, after = text[max(0, edit.start - _REACH) : edit.start], text[edit.end : edit.end + _REACH]

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
 from more_itertools import roundrobin
 
 from advbench.plugin import Edit, Place
-from advbench_attacks.fewest.guessing import Guesser
 from advbench_attacks.fewest.oracle import Edits, Oracle
 from advbench_attacks.fewest.readings import Readings
+from advbench_attacks.fewest.surrogate import Surrogate
 from advbench_attacks.fewest.words import Words, in_order, overlaps
 
 if TYPE_CHECKING:
@@ -21,119 +20,138 @@ if TYPE_CHECKING:
 
 # A word's share of the queries falls with this power of its rank.
 _FOCUS = 1.5
-_FIRST_ROUND, _LARGEST_ROUND = 2, 16
+_FIRST_ROUND, _LARGEST_ROUND = 2, 8
 _FEW_EDITS = _BEFORE_DRAWS = 8
+_RETRIED_WORDS, _RETRIED_EDITS = 3, 2
+
+_Move = tuple[Place, Edit]
 
 
 class Stepper:
-    """Words compete for queries: those whose deletion and whose edits so far hurt most get most."""
+    """Tries one further edit on a text. The words whose deletion and whose edits so far hurt most get most queries.
 
-    def __init__(
-        self,
-        oracle: Oracle,
-        words: Words,
-        weights: dict[Place, float],
-        gradients: Gradients | None,
-        readings: Readings | None,
-    ) -> None:
+    Args:
+        oracle: Answers for the example.
+        words: Its words' edits.
+        importance: Of each word that may be edited.
+        gradients: The victim's, if it has them.
+    """
+
+    def __init__(self, oracle: Oracle, words: Words, importance: dict[Place, float], gradients: Gradients | None):
+        self.words = words
         self.gains: dict[Place, dict[Edit, float]] = {}
         """How much each edit raised the score when it was last tried."""
         self._oracle = oracle
-        self._words = words
-        self._weights = weights
+        self._importance = importance
         self._gradients = gradients
-        self._readings = readings
-        self._guessers: dict[Place, Guesser] = {}
-
-    def within(self, words: Words, places: Container[Place]) -> Stepper:
-        """One that starts afresh, with other edits of these places."""
-        weights = {place: weight for place, weight in self._weights.items() if place in places}
-        return Stepper(self._oracle, words, weights, self._gradients, self._readings)
-
-    def learn_from(self, other: Stepper) -> None:
-        for place, gains in other.gains.items():
-            self.gains.setdefault(place, {}).update(gains)
+        clean = oracle.predictor.cleaner()
+        self._readings = None if clean is None else Readings(oracle.example.texts, clean)
+        self._surrogates: dict[Place, Surrogate] = {}
+        self._untried: dict[Place, Iterator[Edit]] = {}
 
     def promise(self, place: Place) -> float:
-        signs = max(self.gains.get(place, {}).values(), default=0.0), self._weights[place] / 2
+        """Return how much the word at `place` is worth editing, by its importance and its best edit so far."""
+        signs = max(self.gains.get(place, {}).values(), default=0.0), self._importance.get(place, 0.0) / 2
         # Against noise, one unlucky answer would put a word last for good.
         return sum(max(sign, 0.0) for sign in signs) if self._oracle.randomized else sum(signs)
 
-    def best_edits(self, place: Place) -> list[Edit]:
-        gains = self.gains.get(place, {})
-        return sorted(gains, key=lambda edit: -gains[edit])
-
     def ranked_places(self) -> list[Place]:
-        return sorted(self._weights, key=lambda place: -self.promise(place))
+        """Return the words, those of most promise first."""
+        return sorted(self._importance, key=self.promise, reverse=True)
 
-    def step(self, made: Edits, allowance: int) -> Edits | None:
-        """The best text with one edit more, or None if none is better. It ends at the first success of that size."""
-        oracle, size = self._oracle, _FIRST_ROUND
-        (base,) = oracle.scores([made])
+    def best_edits(self, place: Place) -> list[Edit]:
+        """Return the edits that were tried at `place`, the most harmful first."""
+        gains = self.gains.get(place, {})
+        return sorted(gains, key=gains.__getitem__, reverse=True)
+
+    def step(self, made: Edits, allowance: int) -> int:
+        """Ask about at most `allowance` new texts that add an edit to those `made`, and return how many.
+
+        It ends at the first success of that size.
+        """
+        oracle, size, spent = self._oracle, _FIRST_ROUND, 0
         goal = oracle.cost(made) + 1
-        places = [place for place in self.ranked_places() if not overlaps(Edit(*place[1:], "", "", place[0]), made)]
-        tries: Counter[Place] = Counter()
-        queues: dict[Place, Iterator[Edit]] = {}
-        tried: dict[Edits, tuple[Place, Edit]] = {}
-        spent: set[Place] = set()
-        while allowance > 0 and places and not oracle.has_success_within(goal):
-            turns = [(rank**_FOCUS * (tries[place] + 1), at, rank) for at, (place, rank) in self._ranks(places)]
-            heapq.heapify(turns)
-            asked: dict[Edits, tuple[Place, Edit]] = {}
-            while turns and len(asked) < min(size, allowance):
-                _, at, rank = heapq.heappop(turns)
-                place = places[at]
-                if (edit := next(queues.setdefault(place, self.queue(made, place)), None)) is None:
-                    spent.add(place)
-                    continue
-                tries[place] += 1
-                asked[made | {edit}] = place, edit
-                heapq.heappush(turns, (rank**_FOCUS * (tries[place] + 1), at, rank))
-            allowance -= sum(not oracle.knows(edits) for edits in asked)
-            for (place, edit), score in zip(asked.values(), oracle.scores(list(asked)), strict=True):
+        while spent < allowance and oracle.fewest > goal:
+            moves = self._moves(made, min(size, allowance - spent))
+            if not moves:
+                break
+            base, *scores = oracle.scores([made, *(made | {edit} for _, edit in moves)])
+            for (place, edit), score in zip(moves, scores, strict=True):
                 self.gains.setdefault(place, {})[edit] = score - base
-            tried |= asked
-            places = sorted((place for place in places if place not in spent), key=lambda place: -self.promise(place))
-            size = min(2 * size, _LARGEST_ROUND)
-        # An edit that spans two words would leave a greedy search a step short.
-        singles = [edits for edits in tried if oracle.cost(edits) == goal] or list(tried)
-        best = oracle.leader(singles) if singles and not oracle.has_success_within(goal) else None
-        return best if best is not None and oracle.scores([best])[0] > base else None
+            spent, size = spent + len(moves), min(2 * size, _LARGEST_ROUND)
+        return spent
 
-    def _ranks(self, places: list[Place]) -> Iterator[tuple[int, tuple[Place, float]]]:
+    def likeliest(self, place: Place) -> Iterator[Edit]:
+        """Yield the edits of the word at `place` that the victim's cleaner leaves, the likeliest to hurt first."""
+        gains = self.gains.setdefault(place, {})
+        return filter(self._is_distinct, self._surrogate(place).by_expected_gain(gains))
+
+    def _is_distinct(self, edit: Edit) -> bool:
+        return self._readings is None or self._readings.is_distinct(edit)
+
+    def _moves(self, made: Edits, count: int) -> list[_Move]:
+        """Edits that did well on other texts take turns with untried ones. Last come all that were tried elsewhere."""
+        oracle, chosen = self._oracle, set()
+
+        def fits(move: _Move) -> bool:
+            edits = made | {move[1]}
+            if edits in chosen or oracle.knows(edits) or overlaps(move[1], made) or oracle.cost(edits) > oracle.words:
+                return False
+            chosen.add(edits)
+            return True
+
+        places = [place for place in self.ranked_places() if not overlaps(Edit(*place[1:], "", "", place[0]), made)]
+        likely = roundrobin(*(self._likely(made, place) for place in places[:_RETRIED_WORDS]))
+        rest = ((place, edit) for place in places for edit in self.best_edits(place))
+        hopeful = roundrobin(filter(fits, likely), filter(fits, self._new_moves(places)))
+        return list(islice(chain(hopeful, filter(fits, rest)), count))
+
+    def _likely(self, made: Edits, place: Place) -> Iterator[_Move]:
+        """The word's best edits, and the kinds of those `made`: a victim that misses one edit misses its like."""
+        tried = self.best_edits(place)
+        yield from ((place, edit) for edit in tried[:_RETRIED_EDITS] if self.gains[place][edit] > 0)
+        for kind in map(self.words.kind, in_order(made)):
+            own = self.words.by_kind(place).get(kind)
+            if own and self.gains.get(place, {}).get(own[0], 0) >= 0 and self._is_distinct(own[0]):
+                yield place, own[0]
+
+    def _new_moves(self, places: list[Place]) -> Iterator[_Move]:
         """Words that tie share their mean rank, so that a victim without scores has all its words tried alike."""
-        ranks: list[float] = []
-        for _, tied in groupby(places, key=self.promise):
-            count = len(list(tied))
-            ranks += [len(ranks) + (count + 1) / 2] * count
-        return enumerate(zip(places, ranks, strict=True))
+        turns: list[tuple[float, int, float]] = []
+        for _, group in groupby(places, key=self.promise):
+            tied, first = list(group), len(turns)
+            wait = (first + (len(tied) + 1) / 2) ** _FOCUS
+            turns += [(wait * (len(self.gains.get(place, ())) + 1), at, wait) for at, place in enumerate(tied, first)]
+        heapq.heapify(turns)
+        while turns:
+            turn, at, wait = heapq.heappop(turns)
+            if (edit := next(self._untried.setdefault(places[at], self._edits(places[at])), None)) is not None:
+                yield places[at], edit
+                heapq.heappush(turns, (turn + wait, at, wait))
 
-    def queue(self, made: Edits, place: Place) -> Iterator[Edit]:
-        """The word's edits that can join those `made`, the most hopeful first."""
+    def _edits(self, place: Place) -> Iterator[Edit]:
+        """The word's edits, the most hopeful first, without those that have been tried by the time of their turn."""
+        varied, gains = self.words.varied(place), self.gains.setdefault(place, {})
 
-        def fits(edit: Edit) -> bool:
-            is_new = edit not in given and not overlaps(edit, made)
-            is_new = is_new and (self._readings is None or self._readings.is_distinct(edit))
-            return is_new and self._oracle.cost(made | {edit}) <= self._oracle.words
+        def is_new(edit: Edit) -> bool:
+            return edit not in gains and self._is_distinct(edit)
 
-        given: set[Edit] = set()
-        proven = [edit for edit in self.best_edits(place)[:4] if self.gains[place][edit] > 0]
-        varied = self._words.varied(place, [self._words.kind(edit) for edit in in_order(made)])
-        listed = filter(fits, varied)
         # Listed edits are plainer to read, so a word's first few are all of those. Then every fourth is drawn.
-        drawn = filter(fits, self._words.drawn(place))
-        ordered: Iterator[Edit] = chain(islice(listed, _BEFORE_DRAWS), roundrobin(listed, listed, listed, drawn))
-        if self._gradients and len(varied) > _FEW_EDITS:
-            # The predictor may clean or mask the text first, so every third edit is chosen without the guesses.
-            guesses = filter(fits, self._guesses(place, varied))
-            ordered = roundrobin(guesses, guesses, ordered)
-        for edit in chain(proven, ordered):
-            if fits(edit):
-                given.add(edit)
-                yield edit
+        listed, drawn = filter(is_new, varied), filter(is_new, self.words.drawn(place))
+        unguided = chain(islice(listed, _BEFORE_DRAWS), roundrobin(listed, listed, listed, drawn))
+        if len(varied) <= _FEW_EDITS:
+            yield from unguided
+        else:
+            # A defense may clean or mask the text first, so some edits are chosen without the surrogate.
+            guided = filter(is_new, self._surrogate(place).proposals(gains))
+            yield from roundrobin(guided, guided, unguided) if self._gradients else roundrobin(guided, unguided)
 
-    def _guesses(self, place: Place, edits: list[Edit]) -> Iterator[Edit]:
-        assert self._gradients is not None
-        if place not in self._guessers:
-            self._guessers[place] = self._gradients.guesser(place, edits)
-        yield from self._guessers[place].guesses(self.gains.setdefault(place, {}))
+    def _surrogate(self, place: Place) -> Surrogate:
+        if place not in self._surrogates:
+            edits = self.words.varied(place)
+            self._surrogates[place] = (
+                self._gradients.surrogate(place, edits)
+                if self._gradients
+                else Surrogate.of_spellings(self.words.text(place), edits)
+            )
+        return self._surrogates[place]

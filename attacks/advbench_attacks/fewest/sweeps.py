@@ -1,7 +1,10 @@
 """Editing many words at once: to get off a plateau, to touch every word, and to try each trick alone."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from more_itertools import map_reduce
 
 from advbench.plugin import Edit, Place
 from advbench_attacks.fewest.oracle import Edits, Oracle
@@ -9,10 +12,11 @@ from advbench_attacks.fewest.step import Stepper
 from advbench_attacks.fewest.words import Kind, Words, apart, overlaps
 
 _KINDS_OF_A_TRICK = 6
+_NEAR_MISS = 0.6
 
 
 def sweeps(words: Words, places: Iterable[Place], random_count: int, rng: random.Random) -> list[Edits]:
-    """Every word edited by one kind, for each kind, and then by edits drawn at random. It reads each word once."""
+    """Return texts with all `words` at `places` edited: one for each kind of edit, then `random_count` by `rng`."""
     by_kind: dict[Kind, list[Edit]] = {}
     drawn: list[list[Edit]] = [[] for _ in range(random_count)]
     for place in places:
@@ -24,24 +28,34 @@ def sweeps(words: Words, places: Iterable[Place], random_count: int, rng: random
     return [apart(sweep) for sweep in (*by_kind.values(), *drawn) if sweep]
 
 
-def try_each_trick(oracle: Oracle, words: Words, stepper: Stepper, places: Sequence[Place]) -> None:
-    """Each kind on as many of the first places as the budget has room for, until its trick has a success."""
-    tricks: dict[str, list[Edits]] = {}
-    for kind in dict.fromkeys(kind for place in places for kind in words.by_kind(place)):
+def try_each_trick(oracle: Oracle, stepper: Stepper, places: Sequence[Place]) -> None:
+    """Ask `oracle` about each trick of `stepper` alone, on as many of the first `places` as the budget allows."""
+    words = stepper.words
+
+    def text_of(kind: Kind) -> Edits:
         chosen: list[Edit] = []
         for place in places:
-            gains = stepper.gains.get(place, {})
-            edit = max(words.by_kind(place).get(kind, ()), key=lambda edit: gains.get(edit, 0.0), default=None)
+            gains, kinds = stepper.gains.get(place, {}), words.by_kind(place)
+            alike = kinds.get(kind) or [own[0] for (trick, _), own in kinds.items() if trick == kind[0]]
+            edit = max(alike, key=lambda edit: gains.get(edit, 0.0), default=None)
             if edit and not overlaps(edit, chosen) and oracle.cost([*chosen, edit]) <= oracle.words:
                 chosen.append(edit)
-        tricks.setdefault(kind[0], []).append(frozenset(chosen))
-    try_in_turn(oracle, {trick: texts[:_KINDS_OF_A_TRICK] for trick, texts in tricks.items()}, 1)
+        return frozenset(chosen)
+
+    def tries(kinds: list[Kind]) -> Iterator[Edits]:
+        for edits in map(text_of, kinds[:_KINDS_OF_A_TRICK]):
+            yield edits
+            # The victim did not see through this kind, and held well. The trick's other kinds would fare alike.
+            if oracle.best is not None and 0 < abs(oracle.progress(edits)) < _NEAR_MISS:
+                return
+
+    kinds = dict.fromkeys(kind for place in places for kind in words.by_kind(place))
+    try_in_turn(oracle, {trick: tries(own) for trick, own in map_reduce(kinds, lambda kind: kind[0]).items()}, 1)
 
 
-def try_in_turn(oracle: Oracle, tricks: dict[str, list[Edits]], largest_round: int) -> None:
-    """Go through each trick's texts in their order, until one of them succeeds."""
-    size = 1
-    while tricks := {trick: texts for trick, texts in tricks.items() if texts and trick not in oracle.by_trick}:
-        oracle.scores([edits for texts in tricks.values() for edits in texts[:size]])
-        tricks = {trick: texts[size:] for trick, texts in tricks.items()}
+def try_in_turn(oracle: Oracle, tricks: Mapping[str, Iterable[Edits]], largest_round: int) -> None:
+    """Ask `oracle` about the texts of each of `tricks` until one succeeds, at most `largest_round` at a time."""
+    left, size = {trick: iter(texts) for trick, texts in tricks.items()}, 1
+    while texts := [edits for trick in left if trick not in oracle.by_trick for edits in islice(left[trick], size)]:
+        oracle.scores(texts)
         size = min(2 * size, largest_round)

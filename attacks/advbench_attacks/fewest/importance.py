@@ -3,37 +3,40 @@
 from collections.abc import Callable, Sequence
 
 from advbench.plugin import Edit, Place
-from advbench_attacks.fewest.oracle import DELETION, NOTHING, Edits, Oracle
-from advbench_attacks.fewest.words import in_order
+from advbench_attacks.fewest.oracle import NOTHING, PROBE, Edits, Oracle
+from advbench_attacks.fewest.words import in_order, place_of
 
 _PARTS = 4
 
 
-def weigh(oracle: Oracle, places: Sequence[Place], width: int) -> dict[Place, float]:
-    """How much each word's deletion raises the score.
+def word_importance(oracle: Oracle, places: Sequence[Place], width: int) -> dict[Place, float]:
+    """Return how much the deletion of each word at `places` raises the `oracle`'s score.
 
-    More than `width` words are deleted in blocks, and the weightiest blocks are split until single words are left.
+    More than `width` words are deleted in blocks, and the most important blocks are split until single words are left.
     So a long text takes a number of queries that grows with the logarithm of its length.
     """
     (clean,) = oracle.scores([NOTHING])
-    weights: dict[Place, float] = {}
+    importance: dict[Place, float] = {}
     blocks = _split(places, width)
     while blocks:
         gains = [score - clean for score in oracle.scores([_deleted(block) for block in blocks])]
         for block, gain in zip(blocks, gains, strict=True):
-            weights.update(dict.fromkeys(block, gain / len(block)))
+            importance.update(dict.fromkeys(block, gain / len(block)))
         telling = [(gain, block) for gain, block in zip(gains, blocks, strict=True) if gain > 0 and len(block) > 1]
-        weightiest = sorted(telling, key=lambda pair: -pair[0])[: max(1, width // _PARTS)]
-        blocks = [part for _, block in weightiest for part in _split(block, _PARTS)]
+        best = sorted(telling, key=lambda pair: -pair[0])[: max(1, width // _PARTS)]
+        blocks = [part for _, block in best for part in _split(block, _PARTS)]
     # With labels alone no single deletion may show. Several together can.
-    if len(places) > width and not any(weights.values()) and oracle.breaks(_deleted(places)):
+    if len(places) > width and not any(importance.values()) and oracle.breaks(_deleted(places)):
         needed = shrink(oracle, _deleted(places), lambda _: 0, 4 * width)
-        weights.update(dict.fromkeys(map(place_of, needed), 1e-6))
-    return weights
+        importance.update(dict.fromkeys(map(place_of, needed), 1e-6))
+    return importance
 
 
 def shrink(oracle: Oracle, success: Edits, weight: Callable[[Edit], float], allowance: int) -> Edits:
-    """Undo ever smaller runs of the edits, the lightest first, for as long as the answer stays wrong."""
+    """Return the edits of `success` that a wrong answer needs, as far as `allowance` queries to `oracle` can tell.
+
+    Ever shorter runs of them are undone, those of least `weight` first.
+    """
     edits = sorted(in_order(success), key=weight)
     size = len(edits) // 2
     while size and allowance > 0:
@@ -49,12 +52,8 @@ def shrink(oracle: Oracle, success: Edits, weight: Callable[[Edit], float], allo
     return frozenset(edits)
 
 
-def place_of(edit: Edit) -> Place:
-    return edit.field, edit.start, edit.end
-
-
 def _deleted(places: Sequence[Place]) -> Edits:
-    return frozenset(Edit(start, end, "", DELETION, field) for field, start, end in places)
+    return frozenset(Edit(start, end, "", PROBE, field) for field, start, end in places)
 
 
 def _split(places: Sequence[Place], count: int) -> list[Sequence[Place]]:
