@@ -1,200 +1,159 @@
-"""advbench beside TextAttack's own loop and transformers' Trainer, on CPUs. docs/speed.md explains the sides."""
+"""Every figure of docs/speed.md, each beside what it is compared with. Nothing else should run meanwhile."""
 
-import multiprocessing
-import operator
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from functools import cache
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, median, stdev
-from typing import Annotated, Any
+from typing import Annotated
 
-import torch
 import typer
 
-import advbench
-import speed_commands
 import speed_threats
-import speed_training
-from advbench.core.registry import DEFENSES, STANDARD_ATTACKS
 from advbench.core.settings import DataSettings, TrainSettings
-from advbench.core.types import Dataset, Outcome, Record
+from advbench.core.types import Dataset
 from advbench.data.load import load_dataset
 from advbench.data.splits import stratified_sample
-from advbench.models.fast.linear import FrozenLinear
-from advbench.models.fast.rough import RoughLinear, has_fast_8_bits
 from advbench.models.source import find_model
 from advbench.pipeline.executor import LocalExecutor
 from advbench.pipeline.trained_models import ensure_trained
-from advbench.results.stored import CellInfo, StoredCell
-from advbench.results.writer import RecordWriter
 from advbench.training.objective import Objective
 from advbench.training.task import TrainingTask
-from speed_sides import MAX_LENGTH, Case, Measured, measure
+from speed_commands import CACHE, ROOT, Timed, installed, timed_run
+from speed_sides import MAX_LENGTH
 
-ATTACKS = (*STANDARD_ATTACKS, "pwws")
+PAGE = ROOT / "docs" / "speed.md"
+PARTS = ("first-answer", "run", "estimate", "threats")
 SST2_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-MODELS = Path(__file__).parents[1] / ".bench_cache"
-PARTS = ("threats", "first-answer", "predict", "attacks", "stock", "records", "training", "scaling", "import")
+LAST_RELEASE, EARLIER_SEARCH = "e9c9819", "45d40e7"
 
 
-def apart(function: Callable[..., Any], *arguments: object) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+@dataclass(frozen=True)
+class Figure:
+    """A row of the page's table, which is found there by its `name`."""
+
+    name: str
+    size: str
+    ours: str
+    beside: str
+    ratio: str = ""
+    target: str = ""
+    is_met: bool = True
+
+    def __str__(self) -> str:
+        target = self.target + ", missed" * (not self.is_met)
+        return f"| {self.name} | {self.size} | {self.ours} | {self.beside} | {self.ratio} | {target} |"
 
 
-def matmul_rates() -> dict[str, float]:
-    """Operations a second at a large product: in float32 by the faster of torch's kernel and ours, and in 8 bits."""
-    layer, rows = torch.nn.Linear(1024, 3072), torch.randn(2048, 1024)
-    kernels = [("float32", layer), ("float32", FrozenLinear(layer))]
-    kernels += [("int8", RoughLinear(layer))] if has_fast_8_bits() else []
-    rates: dict[str, float] = {}
-    with torch.inference_mode():
-        for kind, product in kernels * 12:
-            started = time.perf_counter()
-            product(rows)
-            rates[kind] = max(rates.get(kind, 0), 2 * 2048 * 1024 * 3072 / (time.perf_counter() - started))
-    return rates
+def first_answer(data_flags: list[str], examples: int) -> Iterator[Figure]:
+    flags = ["--model", SST2_VICTIM, "--no-train", "--attack", "threats", "--dataset", "sst2"]
+    flags += ["--examples", str(examples), *data_flags]
+    now, then = timed_run(flags), timed_run(flags, EARLIER_SEARCH)
+    ratio = then.seconds / now.seconds
+    times = (f"{run.seconds:.0f} s" for run in (now, then))
+    yield Figure("First answer", f"{examples} texts", *times, f"{ratio:.1f}x", "3x", ratio >= 3)
+    second, _ = now.first(r"So far .* worst-case")
+    share = second / now.seconds
+    yield Figure("Its first figures", "", f"{second:.0f} s", "", f"{share:.0%}", "20%", share <= 0.2)
+    yield Figure("Its memory", "", f"{now.peak_gb:.2f} GB", f"{then.peak_gb:.2f} GB", "", "2 GB", now.peak_gb < 2)
+    yield from _announced("DistilBERT", now)
+    for title, run in (("Today", now), (EARLIER_SEARCH, then)):
+        each = (f"{cell['attack']} {cell['held']:.0f}% / {cell['mean_queries']:.0f}" for cell in run.cells)
+        print(f"{title}, held / queries: {', '.join(each)}")
 
 
-def share_of_limit(operations: dict[str, float], rates: dict[str, float], spent: float) -> str:
-    limit = sum(count / rates[kind] for kind, count in operations.items())
-    return f"{limit / spent:.0%} of the limit ({limit:.1f} s)"
+def make_run(train_size: int, examples: int) -> Iterator[Figure]:
+    flags = ["--defense", "ddm", "--attack", "all", "--examples", str(examples), "--set", f"train_size={train_size}"]
+    now, then = timed_run(flags), timed_run(flags, LAST_RELEASE)
+    ratio, size = then.seconds / now.seconds, f"{examples} texts"
+    yield Figure("`make run`", size, f"{now.seconds:.0f} s", f"{then.seconds:.0f} s", f"{ratio:.1f}x", "2x", ratio >= 2)
+    sides = (
+        f"{run.training_seconds:.0f} s, {run.trainings['none']['best_accuracy']:.1f}% right" for run in (now, then)
+    )
+    yield Figure(
+        "Its training", f"{train_size:,} texts", *sides, f"{then.training_seconds / now.training_seconds:.1f}x"
+    )
+    yield from _announced("MiniLM", now)
 
 
-def training_task(data: Dataset, model: str, size: int, batch_size: int) -> TrainingTask:
-    settings = TrainSettings(epochs=1, batch_size=batch_size, learning_rate=1e-4)
-    train, validation = stratified_sample(data.train, size, 0), data.validation[:872]
-    source, labels = find_model(model), data.label_names
-    return TrainingTask("Training", source, Objective(), settings, MAX_LENGTH, 0, labels, train, validation, "cpu")
-
-
-def trained(task: TrainingTask) -> Path:
-    return apart(ensure_trained, replace(task, validation=task.validation[:50]), MODELS, LocalExecutor())
-
-
-def case(data: Dataset, defense: str, examples: int) -> Case:
-    """DDM masks for the same weights as `none` has, since only its inference is timed."""
-    is_sst2 = data.name == "sst2"
-    model = find_model(SST2_VICTIM).folder if is_sst2 else trained(training_task(data, "distilbert", 400, 16))
-    statistics = DEFENSES.load(defense)().statistics(data.train, None)
-    return Case(model, defense, statistics, stratified_sample(data.validation, examples, 0), ATTACKS)
-
-
-def seconds(run: Measured) -> float:
-    return sum(run.seconds.values())
-
-
-def queries(run: Measured) -> int:
-    return sum(count for _, count in run.outcomes.values())
-
-
-def compare(title: str, peer: Any, compared: Case, rates: dict[str, float]) -> None:
-    ours, theirs = (apart(measure, side, compared) for side in ("advbench", peer))
-    same = sum(ours.outcomes[key] == outcome for key, outcome in theirs.outcomes.items())
-    print(f"\n{title}, {compared.defense}, {len(compared.examples)} examples")
-    for name, run in (("advbench", ours), (peer, theirs)):
-        each = ", ".join(f"{attack} {spent:.1f}" for attack, spent in run.seconds.items())
-        counts = f"{queries(run)} queries, {run.passes} passes, {run.peak_gb:.2f} GB"
-        print(f"  {name:9}{seconds(run):6.1f} s ({each}), {counts}")
-    print(
-        f"  {seconds(theirs) / seconds(ours):.2f}x as fast; {same} of {len(ours.outcomes)} outcomes identical; "
-        f"{share_of_limit(ours.operations, rates, seconds(ours))}",
-        flush=True,
+def estimate(train_size: int, examples: int) -> Iterator[Figure]:
+    """The other parts have a small model and a middling one."""
+    flags = ["--model", "bert", "--defense", "none", "--attack", "typos,disguises", "--examples", str(examples)]
+    yield from _announced(
+        "BERT", timed_run([*flags, "--set", f"train_size={train_size}", "--set", "validation_size=64"])
     )
 
 
-def compare_predicting(data: Dataset, data_dir: Path | None) -> None:
-    texts, folder = [example.texts[0] for example in data.validation], MODELS / "shipped"
-    print(f"\nPredicting {len(texts)} sentences with DistilBERT")
-    if not folder.exists():
-        # One small step makes it a model folder.
-        brief = {"train_size": 16, "validation_size": 2, "learning_rate": 1e-6, "mlflow": False}
-        advbench.train(defense="none", model=SST2_VICTIM, dataset="sst2", data_dir=data_dir, out=folder, set=brief)
-    (ours, labels), (theirs, size, expected) = (
-        apart(side, folder, texts) for side in (speed_commands.by_advbench, speed_commands.by_pipeline)
-    )
-    same = sum(map(operator.eq, labels, expected))
-    print(f"  {theirs / ours:.2f}x as fast ({ours:.1f} s and {theirs:.1f} s in batches of {size}); {same} labels equal")
+def _announced(model: str, run: Timed) -> Iterator[Figure]:
+    second, left = run.announced("Time left")
+    times = {"Time left": (left, run.seconds - second)}
+    if run.trainings:
+        times["Time to train"] = run.announced("Time to train")[1], run.training_seconds
+    for what, (said, taken) in times.items():
+        factor = max(said / taken, taken / said)
+        yield Figure(f"{what}, {model}", "", f"{said:.0f} s", f"{taken:.0f} s", f"{factor:.1f}x off", "2x", factor <= 2)
 
 
-def time_records(count: int = 2000) -> None:
-    text, info = ("a sentence of a usual length, neither very short nor long",), CellInfo("typos", "direct", {}, count)
-    naming = {"dataset": "d", "model": "m", "defense": "none", "seed": 0} | vars(info)
-    with tempfile.TemporaryDirectory() as folder:
-        writer, spent = RecordWriter(Path(folder), naming, StoredCell(info)), []
-        for number in range(count):
-            record = Record(str(number), 0, text, text, Outcome.SURVIVED)
-            started = time.perf_counter()
-            writer.add([record])
-            spent.append(1000 * (time.perf_counter() - started))
-    each = (f"{median(spent[at : at + 50]):.1f} ms at record {at}" for at in (0, 200, count - 50))
-    print(f"\nWriting a record: {', '.join(each)}", flush=True)
+def threats(data_dir: Path | None, sizes: tuple[int, int], train_size: int) -> Iterator[Figure]:
+    queries, broken = {"black box": 0, "tuned": 0}, {"black box": 0, "tuned": 0}
+    for (name, title, target), size in zip((("sst2", "SST-2", 20), ("ag_news", "AG News", 10)), sizes, strict=True):
+        data = load_dataset(name, data_dir, None, DataSettings())
+        runs = speed_threats.compare(name, _minilm(data, train_size), stratified_sample(data.validation, size, 0))
+        (ours, our_breaks), (theirs, their_breaks) = (
+            (sum(runs[side].seconds.values()), sum(runs[side].broken.values())) for side in ("advbench", "tuned")
+        )
+        sides = f"{ours:.0f} s, {our_breaks} breaks", f"{theirs:.0f} s, {their_breaks} breaks"
+        is_met = theirs / ours >= target and our_breaks >= their_breaks
+        yield Figure(f"Threats, {title}", f"{size} texts", *sides, f"{theirs / ours:.1f}x", f"{target}x", is_met)
+        for side in queries:
+            queries[side] += sum(runs[side].queries.values())
+            broken[side] += sum(runs[side].broken.values())
+    share = queries["black box"] / queries["tuned"]
+    is_met = share <= 1 / 3 and broken["black box"] >= broken["tuned"]
+    counts = (f"{queries[side]:,}, {broken[side]} breaks" for side in queries)
+    yield Figure("Queries to a black box", "both", *counts, f"{share:.0%}", "33%", is_met)
 
 
-def compare_training(task: TrainingTask, seeds: int) -> None:
-    print(f"\nTraining MiniLM on {len(task.train)} sentences")
-    sides = speed_training.by_advbench, speed_training.by_transformers
-    runs = [[apart(train, replace(task, seed=seed)) for train in sides] for seed in range(seeds)]
-    for train, own in zip(sides, zip(*runs, strict=True), strict=True):
-        times, accuracies = zip(*own, strict=True)
-        spread = f" ± {stdev(accuracies):.1f}" if seeds > 1 else ""
-        each = ", ".join(f"{accuracy:.1f}" for accuracy in accuracies)
-        print(f"  {train.__name__}: {fmean(times):.1f} s, accuracy {fmean(accuracies):.1f}{spread} ({each})")
+def _minilm(data: Dataset, size: int) -> Path:
+    """Return the folder of a victim that is trained once, and kept."""
+    settings = TrainSettings(epochs=1, learning_rate=1e-4, train_size=size, validation_size=64)
+    source, labels = find_model("minilm"), data.label_names
+    task = TrainingTask("Training", source, Objective(), settings, MAX_LENGTH, 0, labels, data.train, data.validation)
+    return ensure_trained(task, CACHE, LocalExecutor())
+
+
+def with_figure(page: str, figure: Figure) -> str:
+    """Return `page` with `figure` in place of the row of its name, if it has one."""
+    return re.sub(rf"^\| {re.escape(figure.name)} \|.*$", lambda _: str(figure), page, flags=re.MULTILINE)
 
 
 def main(
     data_dir: Path | None = None,
-    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (50, 10),
-    sst2_examples: int = 16,
-    ag_news_examples: int = 3,
-    training_seeds: int = 5,
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
+    write: Annotated[bool, typer.Option(help="Put each figure into docs/speed.md as it is measured.")] = False,
+    first_examples: int = 100,
+    run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (2400, 35),
+    estimate_size: Annotated[tuple[int, int], typer.Option(help="The same for BERT.")] = (640, 40),
+    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (50, 20),
+    victim_train_size: int = 1600,
 ) -> None:
-    parts = only or PARTS
-    if not set(parts) <= set(PARTS):
+    if not set(only or ()) <= set(PARTS):
         raise typer.BadParameter(f"choose among {', '.join(PARTS)}", param_hint="--only")
-    data = cache(lambda name: load_dataset(name, data_dir, None, DataSettings()))
-    rates = matmul_rates()
-    spoken = ", ".join(f"{rate / 1e9:.0f} billion operations a second in {kind}" for kind, rate in rates.items())
-    print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}, {spoken}", flush=True)
-
-    if "first-answer" in parts:
-        print("\nThe first answer", flush=True)
-        speed_commands.first_answer(SST2_VICTIM, data_dir)
-    if "predict" in parts:
-        compare_predicting(data("sst2"), data_dir)
-    if "records" in parts:
-        time_records()
-    for name, size in zip(("sst2", "ag_news"), threat_examples, strict=True):
-        if size and "threats" in parts:
-            compared = case(data(name), "none", size)
-            speed_threats.compare(name, compared.model, compared.examples)
-    for name, size in {"sst2": sst2_examples, "ag_news": ag_news_examples}.items():
-        for defense in ("none", "ddm") if size and "attacks" in parts else ():
-            compare(name, "tuned", case(data(name), defense, size), rates)
-    if "stock" in parts:
-        compare("sst2", "stock", replace(case(data("sst2"), "none", sst2_examples), attacks=("deepwordbug",)), rates)
-
-    task = cache(lambda: training_task(data("sst2"), "minilm", 2400, 32))
-    if "training" in parts:
-        compare_training(task(), training_seeds)
-    if "scaling" in parts:
-        print("\nDeepWordBug on MiniLM")
-        for size in (80, 800):
-            scaled = replace(case(data("sst2"), "none", size), model=trained(task()), attacks=("deepwordbug",))
-            run = apart(measure, "advbench", scaled)
-            print(f"  {size} examples: {seconds(run):.1f} s, {queries(run)} queries, {run.peak_gb:.2f} GB", flush=True)
-    if "import" in parts:
-        print("\nImports", flush=True)
-        for flags in ([], ["--eager"]) * 3:
-            # Not by `apart`, whose process starts with this file's imports.
-            subprocess.run([sys.executable, Path(__file__).with_name("speed_import.py"), *flags], check=True)
+    # No side may pay for a download, or fail after the other has been timed.
+    for commit in (LAST_RELEASE, EARLIER_SEARCH):
+        installed(commit)
+    for model in (SST2_VICTIM, "minilm", "distilbert", "bert"):
+        find_model(model)
+    parts = {
+        "first-answer": first_answer(["--data-dir", str(data_dir.absolute())] if data_dir else [], first_examples),
+        "run": make_run(*run_size),
+        "estimate": estimate(*estimate_size),
+        "threats": threats(data_dir, threat_examples, victim_train_size),
+    }
+    print("| Figure | Size | advbench | Beside | Ratio | Target |", flush=True)
+    for figure in (figure for part in only or PARTS for figure in parts[part]):
+        print(figure, flush=True)
+        if write:
+            PAGE.write_text(with_figure(PAGE.read_text(encoding="utf-8"), figure), encoding="utf-8")
 
 
 if __name__ == "__main__":

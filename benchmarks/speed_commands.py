@@ -1,67 +1,94 @@
-"""Whole commands, as a user runs them."""
+"""Whole commands, as a user runs them, by today's code or by that of an earlier commit."""
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
-import transformers
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-import advbench
-from advbench.models.fast.allocator import reuse_freed_memory
-
-PIPELINE_BATCHES = (1, 4, 8, 16, 32, 64)
-_TRIAL_TEXTS = 128
+ROOT = Path(__file__).parents[1]
+CACHE = ROOT / ".bench_cache"
+_SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600}
 
 
-def first_answer(model: str, data_dir: Path | None) -> None:
-    """In an empty folder, so it also pays for a new MLflow store."""
-    flags = ["--model", model, "--no-train", "--attack", "threats", "--dataset", "sst2", "--examples", "100", "--json"]
-    flags += ["--data-dir", str(data_dir.absolute())] if data_dir else []
+@dataclass(frozen=True)
+class Timed:
+    """What one `advbench run` took and gave."""
+
+    seconds: float
+    peak_gb: float
+    notes: list[tuple[float, str]]
+    """Each line of standard error, with the second at which it came."""
+    cells: list[dict[str, Any]]
+    trainings: dict[str, dict[str, Any]]
+    """The history of each defense's training."""
+
+    @property
+    def training_seconds(self) -> float:
+        return sum(history["seconds"] for history in self.trainings.values())
+
+    def first(self, pattern: str) -> tuple[float, re.Match[str]]:
+        """Return when a note first matched `pattern`, and the match."""
+        for second, note in self.notes:
+            if found := re.search(pattern, note):
+                return second, found
+        raise LookupError(f"The run never said '{pattern}'. It needs 16 examples or more.")
+
+    def announced(self, what: str) -> tuple[float, float]:
+        """Return when the run first announced the time `what`, such as "Time left", and the seconds that it gave."""
+        second, found = self.first(rf"{what}: about (\d+) (\w+)")
+        return second, int(found[1]) * _SECONDS_IN[found[2]]
+
+
+def installed(commit: str) -> Path:
+    """Return a folder with advbench as of `commit`, and those of its requirements that this environment lacks."""
+    folder = CACHE / commit
+    if not folder.exists():
+        CACHE.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            source, target = Path(scratch, "source"), Path(scratch, "target")
+            source.mkdir()
+            archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+            needed = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+            present = {canonicalize_name(distribution.name) for distribution in distributions()}
+            lacking = [line for line in needed if canonicalize_name(Requirement(line).name) not in present]
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
+            subprocess.run([*pip, source, *lacking], check=True)
+            target.rename(folder)
+    return folder
+
+
+def timed_run(flags: Sequence[str], commit: str | None = None) -> Timed:
+    """Time `advbench run` with `flags` in an empty folder, so that it also pays for a new MLflow store."""
+    environment = os.environ | ({"PYTHONPATH": str(installed(commit))} if commit else {})
+    environment.pop("MLFLOW_TRACKING_URI", None)
+    command = [sys.executable, "-m", "advbench", "run", *flags, "--json"]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         started = time.perf_counter()
-        command = [sys.executable, "-m", "advbench", "run", *flags]
-        with subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.PIPE, text=True) as process:
-            notes = []
-            for note in process.stderr or ():
-                notes.append(note)
-                if note.startswith("So far"):
-                    print(f"  {time.perf_counter() - started:4.0f} s  {note}", end="", flush=True)
+        with subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=subprocess.PIPE, text=True
+        ) as process:
+            notes = [(time.perf_counter() - started, note) for note in process.stderr or ()]
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status:
-            raise RuntimeError("".join(notes))
+            raise RuntimeError("".join(note for _, note in notes))
         output.seek(0)
-        queries = sum(cell["mean_queries"] for cell in json.load(output) if cell["mode"] == "direct")
+        cells = json.load(output)
+        rows = [json.loads(path.read_bytes()) for path in Path(folder).glob("*/records/*/row.json")]
     # Linux counts kilobytes, and macOS bytes.
-    peak = usage.ru_maxrss * (1024 if sys.platform == "linux" else 1) / 1e9
-    print(f"  {seconds:4.0f} s  in all, {peak:.2f} GB, {queries:.0f} queries an attacked sentence")
-
-
-def by_pipeline(folder: Path, texts: Sequence[str]) -> tuple[float, int, list[str]]:
-    """Seconds at the batch size that a trial finds best, that size, and the labels."""
-    pipeline = transformers.pipeline("text-classification", str(folder), device="cpu")
-
-    def timed(part: Sequence[str], size: int) -> tuple[float, list[str]]:
-        started = time.perf_counter()
-        labels = [answer["label"] for answer in pipeline(list(part), batch_size=size, truncation=True, max_length=128)]
-        return time.perf_counter() - started, labels
-
-    timed(texts[:8], 8)
-    best = min(PIPELINE_BATCHES, key=lambda size: timed(texts[:_TRIAL_TEXTS], size)[0])
-    seconds, labels = timed(texts, best)
-    return seconds, best, labels
-
-
-def by_advbench(folder: Path, texts: Sequence[str]) -> tuple[float, list[str]]:
-    """As `advbench predict` does it."""
-    reuse_freed_memory()
-    model = advbench.load(folder, device="cpu")
-    model.predict(["A text to warm up with."])
-    started = time.perf_counter()
-    labels = [prediction.label for prediction in model.stream(texts)]
-    return time.perf_counter() - started, labels
+    peak_gb = usage.ru_maxrss * (1024 if sys.platform == "linux" else 1) / 1e9
+    trainings = {row["info"]["defense"]: row["training"] for row in rows if row["training"]}
+    return Timed(seconds, peak_gb, notes, cells, trainings)
