@@ -16,7 +16,7 @@ from advbench.results.worst_case import has_fallen
 REMEDIES = {
     "unknown-outcomes": "Mend the cause or raise time_limit, and run again.",
     "stopped-early": "Run the same command without the gate to attack the rest.",
-    "untested": "They count as lost. Use an attack that has edits for these texts, such as disguises.",
+    "untested": "They count as lost unless they survived a wider threat. Use an attack that has edits for them.",
     "nothing-to-replay": "They count as lost in this transfer figure, and do not lower the worst case.",
     "wrong-language": "Its edits are English words. Use --attack typos,disguises,padding, which fit any language.",
     "unverified-survivors": "Run the same command again: only these examples are attacked anew.",
@@ -61,6 +61,9 @@ def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterat
         what = "had no text made against none" if cell.mode == "transfer" else "gave the attack nothing to try"
         code = "nothing-to-replay" if cell.mode == "transfer" else "untested"
         yield _finding(code, f"{cell.untested} of the {cell.n} examples {what}.")
+    if cell.mode == "direct" and (wider := [record.method for record in cell.records if record.method]):
+        evidence = f"It has no edit for {len(wider)} examples that count as held, since they survived {wider[0]}."
+        yield _finding("untested", evidence)
     if doubtful := sum(may_be_untested(record, cell.mode) for record in cell.records):
         evidence = f"advbench 0.1 stored {doubtful} survivors on which the attack may have had nothing to try."
         yield _finding("unverified-survivors", evidence)

@@ -10,6 +10,8 @@ from advbench.core.types import Outcome, Record
 from advbench.results.metrics import was_attacked
 from advbench.results.stored import CellInfo, StoredCell, StoredRow
 
+_VERDICT = ("outcome", "accuracy", "pilot_accuracy", "single_draw_right")
+
 
 @dataclass(frozen=True)
 class WorstCase:
@@ -29,14 +31,30 @@ def with_included(cell: StoredCell, row: StoredRow) -> StoredCell:
 
     A break stands before a missing verdict, and a smaller break before a larger one.
     """
-    members = [row.cells[name].records for name in cell.info.includes if name in row.cells]
+    mine = _settled(cell, row)
+    members = [_settled(row.cells[name], row) for name in cell.info.includes if name in row.cells]
     records = {}
-    for key, own in cell.records.items():
-        lost = [found[key] for found in (cell.records, *members) if key in found and _is_lost(found[key])]
+    for key, own in mine.items():
+        lost = [found[key] for found in (mine, *members) if key in found and _is_lost(found[key])]
         best = min(lost, key=lambda r: (not r.outcome.has_verdict, not has_fallen(r), r.words_changed), default=own)
         costs: dict[str, Any] = {name: getattr(own, name) for name in ("queries", "forward_passes", "counters")}
         records[key] = own if best is own else replace(best, exact_to=0, **costs)
     return replace(cell, records=records)
+
+
+def _settled(cell: StoredCell, row: StoredRow) -> dict[str, Record]:
+    """An example that an attack has no edit for is held, if it survived an attack that includes that one."""
+    records = dict(cell.records)
+    # A replay, or a search whose queries are capped, may try nothing though there are edits.
+    if cell.info.mode != "direct" or cell.info.protocol.get("parameters", {}).get("max_queries"):
+        return records
+    for wider in (other for other in row.cells.values() if cell.info.folder_name in other.info.includes):
+        for key, shown in wider.records.items():
+            is_shown = shown.held and shown.outcome is Outcome.SURVIVED and not shown.rejected
+            if is_shown and key in records and records[key].outcome is Outcome.UNTESTED:
+                verdict = {name: getattr(shown, name) for name in _VERDICT}
+                records[key] = replace(records[key], method=wider.info.attack, **verdict)
+    return records
 
 
 def _is_lost(record: Record) -> bool:

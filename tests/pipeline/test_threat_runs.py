@@ -67,11 +67,11 @@ def test_the_suite_has_five_threats_and_synonyms_are_not_tried_on_german():
     ]
     cells = run(lambda texts: [{"bad": 2.0, "good": 3.0 * ("gut" in text)} for text in texts], "threats", rows)
     assert [cell.attack for cell in cells] == ["typos", "disguises", "synonyms", "padding", "mixture", "worst-case"]
-    assert cell_of(cells, attack="synonyms").untested == 2 and "wrong-language" in codes(
+    assert cell_of(cells, attack="synonyms").untested == 1 and "wrong-language" in codes(
         [cell_of(cells, attack="synonyms")]
     )
     assert (cell_of(cells).held, cell_of(cells).untested) == (50, 0)
-    assert (cell_of(cells, attack="mixture").held, cell_of(cells, attack="mixture").caa_range) == (0, (0, 50))
+    assert cell_of(cells, attack="mixture").held == cell_of(cells, attack="synonyms").held == 50
 
 
 def test_the_harness_checks_edits_and_tricks_for_itself():

@@ -154,9 +154,19 @@ def test_a_control_that_is_not_gated_is_measured_whole():
     assert {cell.defense: cell.n for cell in results} == {"none": 100, "lower": 16}
 
 
-@pytest.mark.parametrize("outcome", [plugin.Outcome.UNTESTED, plugin.Outcome.ERROR, plugin.Outcome.TIMEOUT])
-def test_an_attack_is_never_above_one_that_it_includes_for_want_of_a_verdict(outcome):
+@pytest.mark.parametrize(
+    ("outcome", "cap", "held"),
+    [
+        (plugin.Outcome.UNTESTED, None, (70, 50)),
+        (plugin.Outcome.UNTESTED, 5, (40, 20)),
+        (plugin.Outcome.ERROR, None, (40, 20)),
+        (plugin.Outcome.TIMEOUT, None, (40, 20)),
+    ],
+)
+def test_an_attack_is_never_above_one_that_it_includes_for_want_of_a_verdict(outcome, cap, held):
     class Member(plugin.Attack):
+        max_queries: int | None = None
+
         def run(self, predictor, examples, context):
             for example in examples:
                 stopped_by = outcome if "10" in example.texts[0] else None
@@ -166,11 +176,11 @@ def test_an_attack_is_never_above_one_that_it_includes_for_want_of_a_verdict(out
         def includes(self, other):
             return isinstance(other, Member)
 
-    results = advbench.run(model=model, dataset=ROWS[16:26], attack=[Whole, Member], set=QUIET)
-    member, whole = (cell_of(results, attack=name) for name in ("Member", "Whole"))
-    # Of 108 to 112, the first three have no verdict under the member, in both classes. Those that were broken stay so.
-    assert (member.held, whole.held) == (40, 20)
-    assert (whole.outcomes["broken"], whole.outcomes[outcome]) == (5, 3)
+    results = advbench.run(model=model, dataset=ROWS[16:26], attack=[Whole, Member(max_queries=cap)], set=QUIET)
+    member, whole = (next(cell for cell in results if cell.attack.startswith(name)) for name in ("Member", "Whole"))
+    # Of 108 to 112, the first three have no verdict under the member, in both classes. The whole breaks one class.
+    assert (member.held, whole.held) == held and whole.outcomes["broken"] == 5
+    assert any("3 examples that count as held" in finding.evidence for finding in member.findings) == (held[0] == 70)
 
 
 def test_a_refused_run_leaves_no_mlflow_store():
