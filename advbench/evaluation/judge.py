@@ -16,16 +16,19 @@ from advbench_runtime.decision import Decision, Logits
 
 
 def failure(error: Exception | None) -> Answer:
+    """Return the answer of a victim that raised `error`, or that was not asked."""
     return Answer(None, 0.0, 0.0, False, describe(error) if error else None, timed_out=isinstance(error, TimeoutError))
 
 
 def without_verdict(record: Record, outcome: Outcome, error: str | None = None) -> Record:
-    """Nothing was shown, so it counts as lost."""
+    """Return `record` with an `outcome` and `error` that show nothing, so that it counts as lost."""
     return replace(record, outcome=outcome, error=error, accuracy=0.0, pilot_accuracy=0.0, single_draw_right=False)
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Asks the victim `predictor` again about an attack's texts, and makes their records."""
+
     predictor: Predictor
     seed: int
     """Not one that any attack has drawn from."""
@@ -33,7 +36,7 @@ class Judge:
     decision: Decision = field(default_factory=Decision)
 
     def answers(self, examples: Sequence[Example]) -> dict[str, Answer]:
-        """A text that the victim fails on gets an error of its own, and spoils no other."""
+        """Return the victim's answer to each of `examples`, by id. A text that it fails on spoils no other."""
         if len(examples) > 1 and self.randomized:
             return {key: answer for example in examples for key, answer in self.answers([example]).items()}
         try:
@@ -44,11 +47,15 @@ class Judge:
             return self.answers(examples[: len(examples) // 2]) | self.answers(examples[len(examples) // 2 :])
 
     def unattacked(self, example: Example, clean: Answer) -> Record:
-        """The record of an example that the victim gets wrong, or fails on, as it is."""
+        """Return the record of an `example` whose `clean` answer is wrong or a failure."""
         record = self._record(example, clean, example.texts, clean)
         return record if record.outcome.unknown else replace(record, outcome=Outcome.MISCLASSIFIED)
 
     def attempted(self, attempt: Attempt, clean: Answer, attack: Attack) -> Record:
+        """Return the record of `attempt`, given the `clean` answer.
+
+        A text outside the limits of `attack` is refused.
+        """
         example, stopped_by = attempt.example, attempt.stopped_by
         is_idle = attempt.texts == example.texts and attempt.queries <= 1 and not attempt.proved
         if is_idle and not (stopped_by and stopped_by.unknown):
@@ -75,7 +82,7 @@ class Judge:
         )
 
     def replayed(self, replays: Sequence[Replay], cleans: dict[str, Answer]) -> list[Record]:
-        """`cleans` has the answers on the originals, where there are any."""
+        """Return a record for each of `replays`. `cleans` has the answers on the originals, where there are any."""
         answers = self.answers([Example(replay.id, replay.texts, replay.label) for replay in replays])
         records = []
         for replay in replays:

@@ -36,7 +36,7 @@ class NotingPredictor(Wrapper):
         return self.victim.checked_logits(texts, rng)
 
     def cleaner(self) -> Callable[[str], str] | None:
-        """A search does not ask about a text that is cleaned away, though that is where the protection lies."""
+        """Return the victim's cleaner, noting its texts too: a search does not ask about one that is cleaned away."""
         if (clean := self.victim.cleaner()) is None:
             return None
 

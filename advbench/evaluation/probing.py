@@ -28,6 +28,10 @@ SATURATED_MARGIN = 17
 def profile_victim(
     predictor: Predictor, victim: VictimSpec, sample: Sequence[Example], harmless: Sequence[Example], seed: int
 ) -> Profile:
+    """Return how `predictor`, loaded from `victim`, answers the clean `sample` and a filter's `harmless` rows.
+
+    The profile also says how fast it is, and whether its answers vary. `seed` seeds its draws.
+    """
     rng = np.random.default_rng(derive_seed(seed, "probe"))
     # First, while nothing is cached.
     latency = _latency_ms(predictor, [example.texts for example in sample[:TIMED_TEXTS]], rng)

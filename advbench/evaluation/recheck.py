@@ -19,13 +19,18 @@ _SURPRISING = 4
 
 
 class NoAnswer(Exception):
+    """The victim failed on a stored text, so nothing says whether it has changed."""
+
     pass
 
 
 def describe_change(
     predictor: Predictor, decision: Decision, stored: Sequence[StoredAnswer], randomized: bool
 ) -> str | None:
-    """How the answers differ. None if they do not."""
+    """Return how the answers of `predictor` under `decision` differ from the `stored` ones, or None if they do not.
+
+    A `randomized` victim is compared by its rates. Raises `NoAnswer` if it fails on a text.
+    """
     if randomized:
         return "it is right at another rate on the stored texts" if _rates_differ(predictor, decision, stored) else None
     examples = [Example(str(index), then.texts, then.label) for index, then in enumerate(stored)]

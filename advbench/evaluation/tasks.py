@@ -35,16 +35,22 @@ _CALIBRATED_MARGIN = 1e-3
 
 
 class Task(Protocol):
+    """Work that needs one loaded victim."""
+
     @property
     def victim(self) -> VictimSpec: ...
 
-    def run(self, predictor: Predictor) -> Iterator[Any]: ...
+    def run(self, predictor: Predictor) -> Iterator[Any]:
+        """Yield the results, given the victim's `predictor`."""
 
-    def shards(self, size: int) -> Sequence[Task]: ...
+    def shards(self, size: int) -> Sequence[Task]:
+        """Return tasks of at most `size` examples that together give this one's results."""
 
 
 @dataclass(frozen=True)
 class CalibrationTask:
+    """Yields what the victim's defense learns from the `validation` examples."""
+
     victim: VictimSpec
     validation: Sequence[Example]
 
@@ -89,6 +95,8 @@ class ThresholdTask:
 
 @dataclass(frozen=True)
 class ProfileTask:
+    """Yields the victim's profile on the clean `sample`, and on a filter's `harmless` rows."""
+
     victim: VictimSpec
     sample: Sequence[Example]
     seed: int
@@ -103,6 +111,8 @@ class ProfileTask:
 
 @dataclass(frozen=True)
 class AttackTask:
+    """Yields a record for each of `examples` under `attack`. `cleans` has the victim's answers on them, by id."""
+
     victim: VictimSpec
     attack: Attack
     protocol: dict[str, Any]
@@ -161,6 +171,8 @@ def _answered(judge: Judge, tried: Sequence[Texts], label: int) -> tuple[StoredA
 
 @dataclass(frozen=True)
 class TransferTask:
+    """Yields a record for each text that the attack `name` made against the control, replayed on the victim."""
+
     victim: VictimSpec
     name: str
     seed: int
@@ -194,6 +206,8 @@ class TransferTask:
 
 @dataclass(frozen=True)
 class FixedTask:
+    """Yields a record for each of `replays`, which were made beforehand against some other model."""
+
     victim: VictimSpec
     seed: int
     randomized: bool
@@ -221,6 +235,7 @@ class Worker:
         reuse_freed_memory()
 
     def run(self, task: Task) -> Iterator[Any]:
+        """Yield the results of `task`, after loading its victim if another is loaded."""
         if self._loaded is None or self._loaded[0].key != task.victim.key:
             self.release()
             self._loaded = task.victim, task.victim.load()
@@ -240,6 +255,7 @@ class Worker:
             return_freed_memory()
 
     def release(self) -> None:
+        """Let go of the loaded victim, and of the memory that it took."""
         # With torch imported a collection takes a while, so it is made only where it frees weights.
         holds_weights = self._loaded is not None and self._loaded[0].holds_weights
         self._loaded = None

@@ -16,6 +16,8 @@ from advbench_runtime.decision import Decision
 
 @dataclass(frozen=True)
 class VictimSpec:
+    """A model with its defenses and its decision. Specs of equal `key` load the same predictor."""
+
     key: str
     name: str
     defense: BaseDefense
@@ -56,7 +58,7 @@ class VictimSpec:
         return str(choose_device(self.device))
 
     def calibrated(self, calibration: Calibration) -> Self:
-        """Return it with what was learnt from validation data."""
+        """Return it with the `calibration` that was learnt from validation data."""
         decision = replace(self.decision, threshold=calibration.threshold or self.decision.threshold)
         return replace(
             self,
@@ -67,7 +69,7 @@ class VictimSpec:
         )
 
     def under_key(self, stage: str) -> Self:
-        """Return it under a key of its own, so that no worker keeps it as the finished victim."""
+        """Return it under a key for `stage`, so that no worker keeps it as the finished victim."""
         return replace(self, key=f"{self.key}-{stage}")
 
     def for_calibration(self) -> Self:
@@ -79,6 +81,7 @@ class VictimSpec:
         return replace(self.under_key("bare"), defense=DEFENSES.load(CONTROL)(), fronts=())
 
     def load(self) -> Predictor:
+        """Return the defended model's predictor, on its device."""
         from advbench.models.devices import running_on
 
         with running_on(self.device):
@@ -88,6 +91,7 @@ class VictimSpec:
         return predictor
 
     def watched(self, predictor: Predictor) -> Predictor:
+        """Return its loaded `predictor`, under a time limit if it may hang."""
         return predictor if self.time_limit is None else WatchedPredictor(predictor, self.time_limit)
 
     def _defended(self) -> Predictor:

@@ -30,7 +30,7 @@ class WatchedPredictor(Wrapper):
         return getattr(self.victim, name)
 
     def require_answers(self) -> None:
-        """Call it once a task's records are stored. Calls fail at once from the moment that this would raise."""
+        """Raise `InputError` if the victim has stopped answering. Call it once a task's records are stored."""
         if self._given_up is not None:
             raise InputError(
                 f"The run stops, since {self._given_up}. Mend the model or raise time_limit, and run again: "

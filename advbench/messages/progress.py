@@ -11,13 +11,17 @@ log = logging.getLogger("advbench")
 
 
 def in_notebook() -> bool:
+    """Return whether this runs in a Jupyter kernel."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
 
 
 @contextmanager
 def showing_progress(wanted: bool | None) -> Iterator[None]:
-    """None leaves it to the logger's level, but for a notebook in which nobody has set one."""
+    """Show or hide notes and bars within the block, as `wanted`.
+
+    None leaves it to the logger's level, but for a notebook in which nobody has set one.
+    """
     if wanted is None and (log.level != logging.NOTSET or not in_notebook()):
         yield
         return
@@ -34,7 +38,7 @@ def showing_progress(wanted: bool | None) -> Iterator[None]:
 
 
 def progress_bar(title: str, total: int, done: int, unit: str) -> Any:
-    """A bar with the time left. It shows when the `advbench` logger shows notes, and seldom redraws in a log file."""
+    """Return a bar named `title` at `done` of `total` units. It shows if notes do, and seldom redraws in a file."""
     # In a notebook without ipywidgets it warns, and then draws the bar as text.
     with warnings.catch_warnings(action="ignore"):
         from tqdm.auto import tqdm

@@ -34,7 +34,10 @@ class Checked:
 
 
 def check(plan: Plan) -> Checked:
-    """This imports torch and TextAttack, which a run that finds all its results stored never pays for."""
+    """Raise `InputError` if `plan` cannot work. Return the device and the tokenizers that checking found.
+
+    This imports torch and TextAttack, which a run that finds all its results stored never pays for.
+    """
     from advbench.models.devices import choose_device
 
     _check_workers(plan)

@@ -37,6 +37,7 @@ class ChosenModel:
     """As the user set it."""
 
     def probes(self, dataset: Dataset) -> tuple[Texts, ...]:
+        """Return the texts of `dataset` on which a black box shows the shape of its answers."""
         return tuple(example.texts for example in dataset.evaluation[:PROBES])
 
     @property

@@ -17,10 +17,11 @@ class Executor(Protocol):
     width: int
     """The fewest examples of one task that keep it busy."""
 
-    def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None: ...
+    def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
+        """Write the model of `task` to `folder`, resuming from the file `checkpoint` if it exists."""
 
     def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
-        """Yield a task's index and some of its results, until all are given, each exactly once."""
+        """Yield the index of one of `tasks` and some of its results, until all are given, each exactly once."""
 
 
 class LocalExecutor:
@@ -33,6 +34,7 @@ class LocalExecutor:
         self._worker = Worker()
 
     def release(self) -> None:
+        """Let go of the loaded victim."""
         self._worker.release()
 
     def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
@@ -49,6 +51,7 @@ class LocalExecutor:
 
 @contextmanager
 def open_executor(plan: Plan) -> Iterator[Executor]:
+    """Yield the executor that `plan` asks for, and free what it holds when the block ends."""
     options, settings = plan.options, plan.settings
     if not plan.uses_ray:
         local = LocalExecutor()

@@ -22,7 +22,11 @@ _WITHHELD_SETTING = "request_template"
 def as_given(
     request: Request, attacks: Iterable[Choice[BaseAttack]], model: ChosenModel, model_number: int, data_number: int
 ) -> dict[str, Any]:
-    """No result depends on it. What is an object, or may hold a secret, is only named, under `withheld`."""
+    """Return the arguments of `request` that measure one `model` on one data set under `attacks` again.
+
+    The numbers are their places in the request. No result depends on this. What is an object, or may hold a secret, is
+    only named, under `withheld`.
+    """
     options, weights = request.options, model.source.weights
     own_model = options.model[model_number] if options.model else model.name
     is_url = isinstance(own_model, str) and own_model.lower().startswith(("http://", "https://"))
@@ -55,7 +59,7 @@ def as_given(
 
 
 def with_defense(given: dict[str, Any], defense: PlannedDefense) -> dict[str, Any]:
-    """Add the row's defenses, in the order in which a text passes them, each with the parameters that were set."""
+    """Return `given` with the links of `defense`, in the order in which a text passes them, and their parameters."""
     links = (*defense.fronts, (defense.name, defense.plugin))
     return given | {"defenses": {name: plugin.model_dump(mode="json", exclude_unset=True) for name, plugin in links}}
 

@@ -33,6 +33,8 @@ from advbench_runtime.decision import Decision
 
 @dataclass(frozen=True)
 class PlannedAttack:
+    """An attack with its parameters, under the name that its cells get."""
+
     name: str
     plugin: Attack
     asked: bool
@@ -45,6 +47,8 @@ class PlannedAttack:
 
 @dataclass(frozen=True)
 class Plan:
+    """The rows and attacks of one request, with the settings that they share."""
+
     options: Options
     settings: RunSettings
     rows: list[PlannedRow]
@@ -71,7 +75,7 @@ class Plan:
         return {row.model.name: row.model.source for row in self.rows}
 
     def groups(self) -> list[list[PlannedRow]]:
-        """The rows of each model on each data set."""
+        """Return the rows of each model on each data set."""
         shared = {id(row.data): row.data for row in self.rows}
         return [[row for row in self.rows if row.data is data] for data in shared.values()]
 
@@ -82,14 +86,19 @@ class Plan:
         return ", ".join([row.name, *(f"{key} {getattr(row.info, key)}" for key in varying)])
 
     def replays_on(self, row: PlannedRow) -> bool:
+        """Return whether the texts made against a control are replayed on `row`."""
         return row.name != CONTROL and any(other.name == CONTROL for other in self.rows)
 
     def control_of(self, row: PlannedRow) -> PlannedRow:
+        """Return the undefended row with the model, data and seed of `row`."""
         return next(r for r in self.rows if r.name == CONTROL and r.data is row.data and r.seed == row.seed)
 
 
 def make_plan(request: Request, purpose: Command = "run") -> Plan:
-    """Only a run has a control. Training has no attacks, and tuning evaluates on the validation split."""
+    """Return the plan of `request` for the command `purpose`, or raise `InputError`.
+
+    Only a run has a control. Training has no attacks, and tuning evaluates on the validation split.
+    """
     options = request.options
     attack_choices = {} if purpose in ("train", "ship") else choose_attacks(options.attack)
     # Which defense is the default depends on the model, whose own settings are needed first.

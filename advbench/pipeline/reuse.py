@@ -19,7 +19,7 @@ from advbench.results.stored import StoredRow
 
 @dataclass
 class Review:
-    """Reviewing changes nothing, so that a run which is then refused leaves its folder as it was."""
+    """What of a `store` is stale, and why. Reviewing changes nothing, so a refused run leaves its folder as it was."""
 
     store: Store
     stale: set[Path] = field(default_factory=set)
@@ -27,13 +27,14 @@ class Review:
     has_work: bool = True
 
     def set_aside(self) -> None:
-        """Call it while the store is being written."""
+        """Say the reasons and move what is stale. Call it while the store is being written."""
         for reason in self.reasons:
             log.warning("%s", reason)
         self.store.retire(sorted(folder for folder in self.stale if folder.exists()))
 
 
 def review(plan: Plan, store: Store, models: Path) -> Review:
+    """Return what `plan` must not reuse of `store`, or of the trained models in the folder `models`."""
     found, kept = Review(store), store.kept_rows()
     for row in plan.rows:
         own = [folder for folder, info in kept.items() if (info.slot, info.victim) == (row.info.slot, row.info.victim)]
@@ -71,6 +72,7 @@ def _ended_cells(plan: Plan, row: PlannedRow, folders: list[Path], store: Store)
 
 
 def say_what_is_reused(plan: Plan, store: Store) -> None:
+    """Log how many records of `store` stand for those of `plan`, and why they may."""
     if count := reusable_records(plan, store):
         asked = any(row.is_known_by_answers for row in plan.rows)
         why = "the last run did not end, the model gives the same answers, and " if asked else "the model, "

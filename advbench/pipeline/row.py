@@ -26,6 +26,8 @@ from advbench.training.task import TrainingTask
 
 @dataclass(frozen=True)
 class PlannedDefense:
+    """A defense with its parameters, and the defenses that stand before it."""
+
     name: str
     """Without the defenses before it, or the values of a sweep."""
     plugin: BaseDefense
@@ -41,6 +43,8 @@ class PlannedDefense:
 
 @dataclass(frozen=True)
 class PlannedRow:
+    """All that one row needs before it runs. `training` is None if the model is measured as it is."""
+
     name: str
     planned: PlannedDefense
     data: SampledData
@@ -159,7 +163,7 @@ class PlannedRow:
         )
 
     def victim(self, models: Path) -> VictimSpec:
-        """`models` is the folder of trained models."""
+        """Return its defended model, not yet calibrated. `models` is the folder of trained models."""
         training = self.training
         source = self.model.source
         if training:

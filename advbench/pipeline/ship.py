@@ -22,6 +22,7 @@ _CHECKED = 50
 
 
 def ship(flags: Mapping[str, Any]) -> Path:
+    """Do what `advbench ship` does with these `flags`, and return the folder that the runtime loads."""
     plan = make_plan(make_request(flags), purpose="ship")
     row = _only_row(plan)
     with building(plan, row) as built:

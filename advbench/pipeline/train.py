@@ -40,6 +40,7 @@ class Built:
 
 
 def train(flags: Mapping[str, Any]) -> Path:
+    """Do what `advbench train` does with these `flags`, and return the model folder."""
     plan = make_plan(make_request(flags), purpose="train")
     row = _only_row(plan)
     with building(plan, row) as built:
@@ -55,7 +56,7 @@ def train(flags: Mapping[str, Any]) -> Path:
 
 @contextmanager
 def building(plan: Plan, row: PlannedRow) -> Iterator[Built]:
-    """Yield the row's model. The block moves what it keeps from the working folder to `out`."""
+    """Yield the model of `row`, built as `plan` says. The block moves what it keeps from `work` to `out`."""
     out = plan.options.out.expanduser().absolute()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"'{out}' is not empty. Give --out a new folder, or remove this one.")

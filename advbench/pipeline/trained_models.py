@@ -12,7 +12,10 @@ from advbench.training.task import TrainingTask
 
 
 def ensure_trained(task: TrainingTask, models: Path, executor: Executor) -> Path:
-    """A model appears whole or not at all. Trials of a search that need the same one wait for the first."""
+    """Return the folder of the model of `task` within `models`, after training it on `executor` if it is missing.
+
+    A model appears whole or not at all. Trials of a search that need the same one wait for the first.
+    """
     folder = models / task.key
     partial, checkpoint = (models / f".{task.key}.{suffix}" for suffix in ("partial", "checkpoint"))
     with FileLock(models / f".{task.key}.lock"):

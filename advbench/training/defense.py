@@ -35,23 +35,23 @@ class Defense(BaseDefense):
         return ()
 
     def check(self, classifier: Classifier) -> None:
-        """Raise `InputError` if the model cannot serve, for a reason that `needs` does not cover."""
+        """Raise `InputError` if `classifier` cannot serve, for a reason that `needs` does not cover."""
 
     def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
-        """Gather what the predictor needs to know of the whole training split. A wrapped model has no tokenizer."""
+        """Return what the predictor needs to know of the whole `train` split. A black box has no `tokenizer`."""
         return {}
 
     def objective(self) -> Objective:
-        """How to train. Defenses whose objectives are equal share one trained model."""
+        """Return how to train. Defenses whose objectives are equal share one trained model."""
         return Objective()
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
-        """Turn the trained model into the defended one."""
+        """Return the defended model, given the trained `classifier` and the gathered `statistics`."""
         plain = ClassifierPredictor(classifier)
         return (self.wrap(plain, statistics) if self.only_wraps else None) or plain
 
     def calibrate(self, predictor: Predictor, validation: Sequence[Example]) -> Statistics:
-        """Learn from the trained, defended model on validation data. The predictor is built again with these too."""
+        """Return further statistics, learnt from `predictor` on `validation`. It is then built again with them too."""
         return {}
 
     @property
@@ -61,15 +61,15 @@ class Defense(BaseDefense):
 
     @classmethod
     def restore_parameters(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Those of a model folder, with whatever makes one from an earlier release answer as it did."""
+        """Return a model folder's `stored` parameters, with what makes one of an earlier release answer as it did."""
         return stored
 
     def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor | None:
-        """Defend a model that can only be queried. None if this defense cannot."""
+        """Return the black box `victim` with this defense and its `statistics` before it, or None if that cannot be."""
         return CleanedPredictor(victim, self.clean) if type(self).clean is not Defense.clean else None
 
     def clean(self, text: str) -> str:
-        """What the model is given in place of a text. A defense that only cleans text needs no other method."""
+        """Return what the model is given in place of `text`. A defense that only cleans text needs no other method."""
         return text
 
     @property
@@ -87,6 +87,7 @@ class Cleaning(Defense):
 
     @classmethod
     def in_file(cls, reference: CodeReference) -> Self:
+        """Return the defense whose function `reference` names."""
         return cls(function=reference.load(), reference=reference)
 
     def clean(self, text: str) -> str:
@@ -111,6 +112,7 @@ class Front:
 
 
 def behind(fronts: Sequence[Front], predictor: Predictor) -> Predictor:
+    """Return `predictor` behind `fronts`, which a text passes in their order."""
     for front in reversed(fronts):
         wrapped = front.defense.wrap(predictor, front.statistics)
         if wrapped is None:

@@ -16,6 +16,8 @@ _ATTENTION_STRIDES = (2**16 + 1, 257, 1)
 
 
 class ExampleDropout:
+    """Takes the place of the dropout layers of `model`. Set `rngs` to a stream for each example before a step."""
+
     def __init__(self, model: nn.Module) -> None:
         self.rngs: Sequence[np.random.Generator] = ()
         self._masks: dict[float, Tensor] = {}
@@ -29,10 +31,12 @@ class ExampleDropout:
             setattr(parent, name, _Layer(child.p, self))
 
     def remove(self) -> None:
+        """Put the model's own layers back."""
         for parent, name, child in self._replaced:
             setattr(parent, name, child)
 
     def apply(self, x: Tensor, p: float) -> Tensor:
+        """Return `x` with a share `p` of its values dropped, and the others scaled up."""
         # Not every tensor has a row for each example: DeBERTa drops relative positions, for one.
         if len(x) != len(self.rngs) or x.ndim not in (2, 3, 4):
             return nn.functional.dropout(x, p)

@@ -14,12 +14,18 @@ R = TypeVar("R")
 
 
 class Checkpoints(Protocol):
-    def read(self) -> bytes | None: ...
+    """Where a training keeps its latest state."""
 
-    def write(self, content: bytes) -> None: ...
+    def read(self) -> bytes | None:
+        """Return the latest state, or None if there is none."""
+
+    def write(self, content: bytes) -> None:
+        """Keep `content` in place of the last state, whole or not at all."""
 
 
 class CheckpointFile:
+    """Keeps the state in the file `path`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -32,29 +38,34 @@ class CheckpointFile:
 
 
 class Group:
-    """Gradients are summed once a step, after the loss, so an objective may take any number of passes."""
+    """The `size` workers of one training, as the one of number `rank` sees them.
+
+    Gradients are summed once a step, after the loss, so an objective may take any number of passes.
+    """
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         self.rank = rank
         self.size = size
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
+        """Return this worker's part of `items`."""
         return items[self.rank :: self.size]
 
     def spread(self, work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
-        """Each worker does the work on its share, and every worker gets all the results."""
+        """Return the results of `work` on all `items`, of which each worker does its share."""
         results = [work(self.share(items))] * self.size
         if self.size > 1:
             distributed.all_gather_object(results, results[self.rank])
         return [result for share in results for result in share]
 
     def total(self, value: Tensor) -> Tensor:
+        """Return the sum of `value` over the workers, computed in place."""
         if self.size > 1:
             distributed.all_reduce(value)
         return value
 
     def batch_rows(self, own: Tensor, batch_size: int) -> Tensor:
-        """Undo `share` on the rows of a tensor. Each worker has padded its own to another length."""
+        """Return the `batch_size` rows of all workers in the batch's order, given this one's `own`, padded alike."""
         if self.size == 1:
             return own
         shapes = own.new_zeros((self.size, own.ndim), dtype=torch.long)
@@ -67,6 +78,7 @@ class Group:
         return gathered
 
     def sum_gradients(self, weights: Sequence[Tensor]) -> None:
+        """Replace the gradient of each of `weights` by its sum over the workers."""
         if self.size == 1:
             return
         # A weight that no worker used keeps no gradient, so that weight decay leaves it alone as it would on one.

@@ -11,6 +11,8 @@ HISTORY_FILE = "training.json"
 
 @dataclass
 class History:
+    """A training's steps, time and best epoch, and its curves as points of a step and a value."""
+
     steps: int = 0
     seconds: float = 0.0
     best_epoch: int = 0
@@ -18,10 +20,11 @@ class History:
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
     def add(self, curve: str, value: float) -> None:
+        """Add `value` to `curve`, at the present step."""
         self.curves.setdefault(curve, []).append((self.steps, value))
 
     def extend(self, phase: Self, name: str) -> None:
-        """Add a finished phase. The best epoch is that of the last one that was validated."""
+        """Add a finished `phase`, with `name` before its curves. The best epoch is that of the last validated one."""
         for curve, points in phase.curves.items():
             own = self.curves.setdefault(f"{name}_{curve}" if name else curve, [])
             own += [(self.steps + step, value) for step, value in points]
@@ -32,6 +35,7 @@ class History:
 
     @classmethod
     def read(cls, model_folder: Path) -> Self:
+        """Return the history that `model_folder` holds."""
         return cls(**json.loads((model_folder / HISTORY_FILE).read_text(encoding="utf-8"))["history"])
 
 

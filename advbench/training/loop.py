@@ -81,6 +81,10 @@ class Trainer:
         checkpoints: Checkpoints,
         checkpoint_seconds: float = 60,
     ) -> History:
+        """Train on `train`, choose epochs on `validation`, and return the history. `title` names the progress bar.
+
+        It resumes from `checkpoints`, and writes to them about every `checkpoint_seconds`.
+        """
         reuse_freed_memory()
         resumed = self._resume(checkpoints)
         self._next_save = time.monotonic() + checkpoint_seconds
@@ -177,7 +181,10 @@ class Trainer:
         self._weights = [weight.requires_grad_() for weight in weights]
 
     def compute_gradients(self, examples: Sequence[Example], progress: float) -> Tensor:
-        """Leave the whole batch's gradients on the weights, and return this worker's part of its loss."""
+        """Leave the gradients of the batch `examples` on the weights, and return this worker's part of its loss.
+
+        `progress` is the share of the planned steps that is done.
+        """
         classifier, number = self.classifier, self.history.steps
         for trained in self._weights:
             trained.grad = None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Step:
+    """What the training loop hands to each of an objective's methods."""
+
     rngs: Sequence[np.random.Generator]
     """A stream for each example. Drawing only from these keeps training the same on any number of workers."""
     progress: float = 0.0
@@ -50,7 +52,7 @@ class Step:
     """In `adjust_gradients`, clips the gradients as the run's settings say."""
 
     def noise(self, batch: Padded, width: int, *, uniform: bool = False) -> Tensor:
-        """Standard normal, or uniform in [-1, 1]: `width` values for each token, and zeros on padding."""
+        """Return `width` values for each token of `batch`: standard normal, or `uniform` in [-1, 1]. Padding gets 0."""
         import torch
 
         if batch.ids.device.type != "cpu":
@@ -90,48 +92,51 @@ class Objective:
         return 1
 
     def heads(self, classifier: Classifier) -> dict[str, nn.Module]:
-        """New modules to train and store with the model. They are found again in `classifier.heads`."""
+        """Return new modules to train and store with `classifier`. They are found again in `classifier.heads`."""
         return {}
 
     def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Any:
-        """Build what every step needs, such as a frozen model or counts over the whole training split."""
+        """Return what every step needs, such as a frozen copy of `classifier` or counts over all of `train`."""
         return None
 
     def training_phases(self) -> Sequence[Phase]:
-        """Trainings of the same classifier, one after another. `heads` and `prepare` here serve them all."""
+        """Return trainings of the same classifier, to run one after another. `heads` and `prepare` here serve all."""
         return (Phase("", self),)
 
     def before_training(self, classifier: Classifier, train: Sequence[Example], step: Step) -> Sequence[Example]:
-        """Change the weights or fill `step.memory` before the first step. Return the examples to train on."""
+        """Change `classifier` or fill `step.memory` before the first step.
+
+        Return `train`, or what to train on instead.
+        """
         return train
 
     def after_training(self, classifier: Classifier, train: Sequence[Example], step: Step) -> None:
-        """Change the weights of the best epoch, alike on every worker, before they are stored."""
+        """Change the weights of `classifier` at its best epoch, alike on every worker, before they are stored."""
 
     def trained_weights(self, classifier: Classifier, step: Step) -> dict[Tensor, float]:
-        """What trains, of the classifier or `step.memory`, each at a multiple of the learning rate."""
+        """Return what trains, of `classifier` or `step.memory`, each with a multiple of the learning rate."""
         return {weight: 1 for weight in classifier.parameters() if weight.requires_grad}
 
     def examples(self, classifier: Classifier, train: Sequence[Example], epoch: int, step: Step) -> Sequence[Example]:
-        """The examples of an epoch, counted from 1. There must be as many as in `train`."""
+        """Return the examples of `epoch`, counted from 1. There must be as many as in `train`."""
         return train
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:
-        """What the model is given for each text, in training and in validation."""
+        """Return what `classifier` is given for each text of `encoded`, in training and in validation."""
         return [text.tokens for text in encoded]
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
-        """The mean loss of the batch's examples."""
+        """Return the mean loss of `classifier` on the examples of `batch`, whose classes are `labels`."""
         from torch.nn.functional import cross_entropy
 
         return cross_entropy(classifier(batch), labels)
 
     def adjust_gradients(self, classifier: Classifier, step: Step) -> None:
-        """The weights hold the whole batch's gradients, and the optimizer comes next."""
+        """Change or clip the whole batch's gradients, which `classifier` holds. The optimizer comes next."""
         step.clip()
 
     def validation_logits(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> Logits:
-        """Not a predictor's logits, since defenses with other predictors share the model."""
+        """Return the logits for `encoded` that judge an epoch. No predictor gives them, as several share the model."""
         return classifier.logits(self.inputs(classifier, encoded, step))
 
 
@@ -152,5 +157,6 @@ class Phase:
     """If not, it runs all its epochs and keeps the last. For a phase that the classifier's accuracy cannot judge."""
 
     def settings(self, given: TrainSettings) -> TrainSettings:
+        """Return the run's `given` settings with this phase's own."""
         own = {"epochs": self.epochs, "learning_rate": self.learning_rate}
         return given.model_copy(update={name: value for name, value in own.items() if value is not None})

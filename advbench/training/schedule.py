@@ -11,7 +11,10 @@ _BATCHES_PER_BUCKET = 50
 
 
 def bucketed_batches(lengths: Sequence[int], batch_size: int, rng: np.random.Generator) -> list[list[int]]:
-    """One epoch's batches of indices. Sorting within large random buckets keeps both padding and order effects low."""
+    """Return one epoch's batches of `batch_size` indices into `lengths`, in an order drawn from `rng`.
+
+    Sorting within large random buckets keeps both padding and order effects low.
+    """
     order = rng.permutation(len(lengths)).tolist()
     bucket_size = batch_size * _BATCHES_PER_BUCKET
     batches = []
@@ -22,7 +25,7 @@ def bucketed_batches(lengths: Sequence[int], batch_size: int, rng: np.random.Gen
 
 
 def learning_rate(settings: TrainSettings, step: int, total_steps: int) -> float:
-    """Linear warm-up, then cosine decay. `step` counts from 0."""
+    """Return the rate at `step`, from 0, of `total_steps`: the linear warm-up and cosine decay of `settings`."""
     warmup = int(settings.warmup) if settings.warmup >= 1 else math.ceil(settings.warmup * total_steps)
     if step < warmup:
         return settings.learning_rate * (step + 1) / warmup

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrainingTask:
+    """What to train, on what, and how. Tasks of equal `key` give the same model."""
+
     title: str
     source: ModelSource
     objective: Objective
@@ -69,6 +71,7 @@ class TrainingTask:
         )
 
     def trainer(self, group: Group | None = None) -> Trainer:
+        """Return a trainer with the model loaded, as one worker of `group`."""
         import torch
 
         from advbench.models.classifier import Classifier
@@ -83,7 +86,7 @@ class TrainingTask:
         return Trainer(classifier, self.objective, self.settings, self.seed, tools, group)
 
     def run(self, folder: Path, checkpoints: Checkpoints, group: Group | None = None) -> None:
-        """The first worker of the group writes the model to `folder`."""
+        """Train, resuming from `checkpoints`. The first worker of `group` writes the model to `folder`."""
         from advbench.models.devices import explaining_out_of_memory
 
         train = stratified_sample(self.train, self.settings.train_size, 0)
