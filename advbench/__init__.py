@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 from advbench.api import coverage, edits, load, read, run, ship, train, tune
 from advbench.core.errors import InputError
 from advbench.core.imports import on_demand
-from advbench.core.types import Record
 
 _ON_DEMAND = {
     "Cell": "advbench.results.cell",
+    "Record": "advbench.core.types",
     "Results": "advbench.reports.results",
     "normalize": "advbench_runtime.normalizing",
 }
 
 if TYPE_CHECKING:
+    from advbench.core.types import Record
     from advbench.reports.results import Results
     from advbench.results.cell import Cell
     from advbench_runtime.normalizing import normalize

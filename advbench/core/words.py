@@ -10,8 +10,8 @@ import regex
 from rapidfuzz.distance import LCSseq
 
 from advbench.core.types import Edit, Texts
+from advbench_runtime.windows import Span as Span
 
-Span = tuple[int, int]
 Place = tuple[int, int, int]
 """A text's index in its input, and a span of its characters."""
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from advbench import plugin
 from advbench.plugin import (
     ClassifierPredictor,
     Defense,
@@ -127,7 +128,7 @@ class DDM(Defense):
     def check(self, classifier: Classifier) -> None:
         self._require_masker(classifier)
         if self._uses_filler:
-            _load_filler(self.filler, str(classifier.device))
+            plugin.load_masked_lm(self.filler, str(classifier.device))
 
     def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
         needs_counts = self.detector in ("fgws", "ensemble")
@@ -183,7 +184,7 @@ class DDM(Defense):
         return self.detector != "fgws" and self.inference_masking.endswith("-S")
 
     def _masking(self, bare: Predictor, statistics: Statistics, unknown_token: str, device: str) -> Masking:
-        filler = _load_filler(self.filler, device) if self._fills_at_inference else None
+        filler = plugin.load_masked_lm(self.filler, device) if self._fills_at_inference else None
         rng = np.random.default_rng(0)
         counts, threshold = statistics.get("counts", {}), statistics.get("threshold")
         detector = self._detector(lambda texts: bare.logits(texts, rng), counts, unknown_token, filler)
@@ -220,7 +221,7 @@ class MaskedTraining(Objective):
 
     def prepare(self, classifier: Classifier, train: Sequence[Example]) -> Masking:
         counts = count_units(train, classifier.tokenizer, self.unit) if self.strategy.endswith("-S") else {}
-        filler = _load_filler(self.filler, str(classifier.device)) if self.filler else None
+        filler = plugin.load_masked_lm(self.filler, str(classifier.device)) if self.filler else None
         return Masking(self.strategy, self.b_m, self.unit, self.masker, Rarity(counts), filler)
 
     def inputs(self, classifier: Classifier, encoded: Sequence[Encoded], step: Step) -> list[Tokens]:
@@ -229,9 +230,3 @@ class MaskedTraining(Objective):
             b_m = self.curriculum_start + (self.b_m - self.curriculum_start) * step.progress
             masking = replace(masking, b_m=round(b_m, 6))
         return masking.tokens(classifier, encoded, step.rngs)
-
-
-def _load_filler(name: str, device: str) -> MaskedLM:
-    from advbench.plugin import load_masked_lm
-
-    return load_masked_lm(name, device)

@@ -150,13 +150,13 @@ class BlackBox(Model):
 
 
 class BlackBoxPredictor(Predictor):
-    """Asks a black box, and reads its answers as logits. None is cached, since the model may be random."""
+    """Asks a black box, and reads its answers as logits. Only a search that knows it is not random reuses any."""
 
     def __init__(self, model: BlackBox, reading: Reading) -> None:
         self.label_names = list(reading.label_names)
         self.multi_label = reading.multi_label
         self._model, self.reading = model, reading
-        # The model may be random in ways that we cannot see, so a serial number keeps queries apart. Number 0 is shared.
+        # The model may be random in ways that we cannot see, so a serial number keeps queries apart. 0 is shared.
         self._serial = count(1)
         self._pooled: Batched[tuple[Texts, int], Answer] = Batched(self._compute, _CACHED_TEXTS, is_victim=True)
         # When a request fails, the engine asks for the batch again in halves. What was answered is not sent twice.

@@ -7,14 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from advbench import plugin
 from advbench.plugin import Batched, InputError, Thesaurus, file_digest, find_model, part_of_speech
 from advbench_attacks.resources import reference
 from advbench_attacks.resources.neighbours import Neighbours, read_neighbours
-
-if TYPE_CHECKING:
-    from advbench.plugin import MaskedLM
 
 MINILM, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 
@@ -94,21 +92,15 @@ class Resources:
 
     @property
     def encoder(self) -> Batched[str, Any]:
-        from advbench.plugin import load_sentence_encoder
-
-        return load_sentence_encoder(MINILM, self.device) if self.name == "portable" else _reference_encoder()
+        return plugin.load_sentence_encoder(MINILM, self.device) if self.name == "portable" else _reference_encoder()
 
     @property
     def rough_encoder(self) -> Batched[str, Any] | None:
-        from advbench.plugin import load_rough_sentence_encoder
-
-        return load_rough_sentence_encoder(MINILM, self.device) if self.name == "portable" else None
+        return plugin.load_rough_sentence_encoder(MINILM, self.device) if self.name == "portable" else None
 
     @cached_property
-    def masked_lm(self) -> MaskedLM:
-        from advbench.plugin import load_masked_lm
-
-        return load_masked_lm(BERT, self.device)
+    def masked_lm(self) -> plugin.MaskedLM:
+        return plugin.load_masked_lm(BERT, self.device)
 
 
 _reference_vectors = cache(reference.load_vectors)
