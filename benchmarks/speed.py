@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+import torch
 import typer
 
 import speed_threats
@@ -149,6 +150,7 @@ def main(
         "estimate": estimate(*estimate_size),
         "threats": threats(data_dir, threat_examples, victim_train_size),
     }
+    print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
     print("| Figure | Size | advbench | Beside | Ratio | Target |", flush=True)
     for figure in (figure for part in only or PARTS for figure in parts[part]):
         print(figure, flush=True)
