@@ -9,10 +9,10 @@ from statistics import fmean
 from advbench.reports import commands
 from advbench.reports.boards import Board
 from advbench.reports.comparison import are_unequal
-from advbench.reports.entries import Entry, plugin_name
+from advbench.reports.entries import Entry
 from advbench.reports.losses import lost
 from advbench.reports.paired import UNLIKELY, Change, attacked_change, clean_change, false_positive_change
-from advbench.reports.tables import column_name, listed, spelled_out
+from advbench.reports.tables import listed, spelled_out
 from advbench.results.cell import FilterScores
 
 _SWAP_WORDS = ("synonyms", "textfooler", "bert-attack", "pwws", "bae", "semattack")
@@ -86,8 +86,8 @@ def _refusal(board: Board, entry: Entry, kept: Entry) -> Step:
 def _attacked_changes(board: Board, entry: Entry) -> dict[str, Change]:
     """By the attacks that queried both rows, the worst case first."""
     shared = [column for column in entry.columns if column in board.baseline.cells]
-    columns = [column for mode in ("both", "direct") for column in shared if column[1] == mode]
-    names = ("attack" if column[1] == "both" else column_name(column) for column in columns)
+    columns = [column for mode in ("both", "direct") for column in shared if column.mode == mode]
+    names = ("attack" if column.mode == "both" else column.name for column in columns)
     return {name: attacked_change(board.baseline, entry, [c]) for name, c in zip(names, columns, strict=True)}
 
 
@@ -105,7 +105,7 @@ def _approval(board: Board, entry: Entry) -> Step:
 
 
 def _against_misses(board: Board, entry: Entry) -> Iterator[Step]:
-    first, missed = entry.first, 100 - fmean(cell.cla for cell in entry.by_seed)
+    first, missed = entry.first, 100 - entry.cla
     is_minor = missed < min(_NOTABLE_POINTS, lost(entry, entry.weakest) - missed)
     if not missed or is_minor or first.is_unlabelled:
         return
@@ -140,6 +140,8 @@ def _share_from(threshold: float, scores: list[float]) -> float:
 def _against_attacks(board: Board, entry: Entry) -> Iterator[Step]:
     """Every remedy keeps the user's model, and none is offered that the board has measured on it."""
     first, losses = entry.first, _losses(entry)
+    # A cascade's stage has no cell, and is never swept.
+    plugins = {attack: attack for attack in losses} | {cell.attack: cell.attack_plugin for cell in entry.all_cells}
     tried = {name for other in board.entries if other.origin == entry.origin for name in other.defenses}
 
     def attempt(defense: str, attacks: list[str], text: str, **changes: object) -> Iterator[Step]:
@@ -150,10 +152,10 @@ def _against_attacks(board: Board, entry: Entry) -> Iterator[Step]:
     if board.is_filter:
         text = "It stands before the filter, needs no training and is calibrated to keep its false positives. "
         text += "It costs latency, since it may ask the filter several times."
-        yield from attempt("guard", [attack for attack in losses if not attack.startswith(_SWAP_WORDS)], text)
+        yield from attempt("guard", [attack for attack in losses if not plugins[attack].startswith(_SWAP_WORDS)], text)
     elif not tried & _INCLUDE_NORMALIZE:
         text = "It undoes disguises before the model reads a text, and needs no training."
-        yield from attempt("normalize", [attack for attack in losses if plugin_name(attack) == "disguises"], text)
+        yield from attempt("normalize", [attack for attack in losses if plugins[attack] == "disguises"], text)
     has_data = not first.is_unlabelled and (first.data["train"]["size"] or first.data["evaluation_split"] == "all")
     if has_data and first.given.get("can_retrain", first.train_seconds is not None):
         is_threat = any(cell.curve for cell in entry.all_cells if cell.attack in losses)
@@ -172,6 +174,6 @@ def _losses(entry: Entry) -> dict[str, float]:
 
 
 def _own_training(entry: Entry) -> Iterator[Step]:
-    if any(cell.outcomes["broken"] for cell in entry.all_cells if cell.mode in ("direct", "both")):
+    if any(cell.outcomes["broken"] for cell in entry.all_cells if cell.column.is_queried):
         text = "Add the texts that got through to your own training data, and measure the new model on other texts."
         yield Step("Train on what got through", text, commands.exporting(entry))

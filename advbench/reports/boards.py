@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from advbench.core.registry import WORST_CASE
 from advbench.core.types import Mode
-from advbench.reports.entries import WORST, Column, Entry, gather, in_order, name_entries
+from advbench.reports.entries import Entry, gather, name_entries
 from advbench.results.cell import Cell
+from advbench.results.keys import WORST, Column, in_order
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Board:
         return _WITHOUT_LABELS if self.first.is_unlabelled else _OF_FILTERS if self.is_filter else _OF_CLASSIFIERS
 
     @property
+    def is_noisy(self) -> bool:
+        """Whether some answers vary, so that the share that holds is not the accuracy under attack."""
+        return any(abs(cell.held - cell.caa) > 1e-9 for cell in self.cells)
+
+    @property
     def has_seeds(self) -> bool:
         return any(len(entry.by_seed) > 1 for entry in self.given)
 
@@ -90,7 +95,7 @@ class Board:
 
     def shared_columns(self, mode: Mode) -> list[Column]:
         """Those that every row has."""
-        return [c for c in self.columns if c[1] == mode and all(c in entry.cells for entry in self.given)]
+        return [c for c in self.columns if c.mode == mode and all(c in entry.cells for entry in self.given)]
 
     @property
     def ranking_columns(self) -> list[Column]:
@@ -115,7 +120,7 @@ class Board:
             *(models if len(models) == 1 else ()),
             *{f"{cell.n} {what}" for cell in cells if cell.mode != "fixed"},
             *sorted({f"{cell.resources} resources" for cell in cells if cell.mode != "both" and cell.resources}),
-            *sorted({suite for cell in cells if (suite := cell.protocol["attack"].get("suite"))}),
+            *sorted({suite for entry in self.given for suite in entry.suites}),
         ]
         return (f"{first.part}: " if first.part else "") + ", ".join(facts)
 
@@ -174,4 +179,4 @@ def _keep_one_kind_of_worst_case(board: Board) -> None:
         elif len(entry.cells) > 1:
             entry.cells.pop(WORST, None)
         elif WORST in entry.cells:
-            entry.cells = {(f"{WORST_CASE} of other attacks", "both"): entry.cells[WORST]}
+            entry.cells = {Column(f"{WORST.attack} of other attacks", "both"): entry.cells[WORST]}

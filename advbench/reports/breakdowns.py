@@ -1,15 +1,14 @@
 """The figures by budget, by trick and by class."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from advbench.reports.boards import Board
 from advbench.reports.entries import Entry
-from advbench.reports.tables import Figure, Name, Table, Value, count, figure
+from advbench.reports.tables import Figure, Name, Table, Value, count, figure, headings
 from advbench.results.cell import Cell
-from advbench.results.metrics import was_attacked
+from advbench.results.metrics import examples_by_trick, was_attacked
 
 _ROWS_SIDE_BY_SIDE = 3
 
@@ -18,13 +17,12 @@ _ROWS_SIDE_BY_SIDE = 3
 class Trick:
     """How many examples fell to it, for each seed."""
 
-    attack: str
     alone: list[int]
     in_smallest: list[int]
 
 
-def breakdowns(board: Board) -> Iterator[Table]:
-    return (table for table in (_by_class(board), _by_budget(board), *_by_trick(board)) if table.rows)
+def breakdowns(board: Board) -> list[Table]:
+    return [_by_class(board), _by_budget(board), *_by_trick(board)]
 
 
 def curve_of(cells: Sequence[Cell]) -> dict[str, Figure]:
@@ -45,13 +43,13 @@ def budgets_of(board: Board) -> list[str]:
 
 def _by_budget(board: Board) -> Table:
     budgets, measure = budgets_of(board), board.wording.measure
-    header = [("", board.row_name), ("", "Attack"), *(("Words", budget) for budget in ("0", *budgets))]
+    header = headings(board.row_name, "Attack") + headings("0", *budgets, group="Words")
     table = Table(f"{measure} by the number of words that the attacker may touch", header, key="budgets")
     for entry in board.baseline_first:
-        curves = {c[0]: curve for c in entry.columns if c[1] == "direct" and (curve := curve_of(entry.at(c)))}
-        for index, (attack, curve) in enumerate(curves.items()):
-            clean = figure(cell.cla for cell in entry.at((attack, "direct")))
-            table.rows.append([None if index else Name(entry.title), Name(attack), clean, *map(curve.get, budgets)])
+        curves = {c: curve for c in entry.columns if c.mode == "direct" and (curve := curve_of(entry.at(c)))}
+        for index, (column, curve) in enumerate(curves.items()):
+            names = [None if index else Name(entry.title), Name(column.attack)]
+            table.rows.append([*names, figure(cell.cla for cell in entry.at(column)), *map(curve.get, budgets)])
     has_exact = any(value.form != "{}" for value in table.figures)
     table.remarks = [
         "In percent. Added text counts as one word. "
@@ -68,21 +66,16 @@ def tricks_of(entry: Entry, under: str | None = None) -> dict[str, Trick]:
 
     `under` counts one attack alone.
     """
-    attacks: dict[str, str] = {}
-    alone: dict[tuple[str, int], set[str]] = defaultdict(set)
-    used: dict[tuple[str, int], set[str]] = defaultdict(set)
     cells = [cell for cell in entry.all_cells if cell.by_trick and (cell.mode == "direct" or cell.stages)]
-    for cell in (cell for cell in cells if under in (None, cell.attack)):
-        attacks = dict.fromkeys(cell.by_trick or (), cell.attack) | attacks
-        for record in cell.records:
-            for trick in record.tricks:
-                alone[trick, cell.seed].add(record.example_id)
-            for edit in record.edits if was_attacked(record) and record.outcome.has_verdict and not record.held else ():
-                used[edit.trick, cell.seed].add(record.example_id)
-    seeds = [cell.seed for cell in entry.by_seed]
+    cells = [cell for cell in cells if under in (None, cell.attack)]
+    by_seed = [
+        examples_by_trick([record for cell in cells if cell.seed == own.seed for record in cell.records])
+        for own in entry.by_seed
+    ]
     tricks = {
-        trick: Trick(attack, *([len(found[trick, seed]) for seed in seeds] for found in (alone, used)))
-        for trick, attack in attacks.items()
+        name: Trick([alone[name] for alone, _ in by_seed], [used[name] for _, used in by_seed])
+        for cell in cells
+        for name in cell.by_trick or ()
     }
     return dict(sorted(tricks.items(), key=lambda item: (-sum(item[1].alone), -sum(item[1].in_smallest), item[0])))
 
@@ -124,7 +117,7 @@ def _counts(entry: Entry, trick: Trick | None, attack: str) -> tuple[Value, Valu
     """Nothing is shown for a row that the trick's attack never queried."""
     if trick:
         return count(trick.alone), count(trick.in_smallest)
-    was_tried = any((attack, mode) in entry.cells for mode in ("direct", "both"))
+    was_tried = any(column.attack == attack and column.is_queried for column in entry.cells)
     return (count([0]), count([0])) if was_tried else (None, None)
 
 
@@ -141,10 +134,10 @@ def classes_of(entry: Entry) -> dict[str, dict[str, float]]:
 
 def _by_class(board: Board) -> Table:
     names = (board.row_name, "Attack", "Class", "Examples", board.wording.clean, "Held")
-    table = Table("By class", [("", name) for name in names], key="classes")
+    table = Table("By class", headings(*names), key="classes")
     for entry in board.baseline_first:
         for index, (name, figures) in enumerate(classes_of(entry).items()):
-            row: list[Value] = [None, None] if index else [Name(entry.title), Name(entry.weakest[0])]
+            row: list[Value] = [None, None] if index else [Name(entry.title), Name(entry.weakest.attack)]
             shares = Figure(figures["cla"]), Figure(figures["held"])
             table.rows.append([*row, Name(name), Figure(figures["n"], digits=0), *shares])
     table.remarks = ["One class is much commoner than another, so the overall figures hide the rare one."]

@@ -9,9 +9,10 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from advbench.core.migrations import suite_as_given
 from advbench.core.registry import CONTROL, DEFENSES
 from advbench.messages.escaping import printable
-from advbench.reports.entries import Entry, plugin_name
+from advbench.reports.entries import Entry
 from advbench.reports.tables import listed
 from advbench_runtime import shipped
 
@@ -95,9 +96,8 @@ def _command(
 def _arguments(entry: Entry) -> dict[str, Any]:
     """The flags of the row's run. Those that it did not store follow from its cells."""
     first, seeds = entry.first, sorted(cell.seed for cell in entry.by_seed)
-    versioned = filter(None, (cell.protocol["attack"].get("suite") for cell in entry.all_cells))
-    suites = [plugin_name(suite).rpartition("-")[0] for suite in versioned]
-    attacks = dict.fromkeys([*(plugin_name(attack) for attack, mode in entry.columns if mode != "both"), *suites])
+    own = (cell.attack_plugin for cell in entry.all_cells if cell.mode != "both")
+    attacks = dict.fromkeys([*own, *map(suite_as_given, entry.suites)])
     return {
         "model": first.model,
         "no_train": first.train_seconds is None,

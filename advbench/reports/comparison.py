@@ -1,12 +1,12 @@
 """The tables that set rows against each other."""
 
 from collections.abc import Iterator
-from statistics import fmean
 
 from advbench.reports.boards import Board
 from advbench.reports.entries import Entry
 from advbench.reports.paired import Change, attacked_change, clean_change, false_positive_change
-from advbench.reports.tables import Figure, Name, Table, column_name, figure
+from advbench.reports.tables import Figure, Name, Table, count, figure, headings
+from advbench.results.keys import one_for_each_attack
 
 # With more rows than this, a line for each attack would bury the totals.
 _FEW_ROWS = 3
@@ -16,14 +16,11 @@ _EQUAL_POINTS, _EQUAL_SHARE = 0.5, 0.1
 def changes(board: Board, entry: Entry, *, by_attack: bool) -> Iterator[tuple[str, Change]]:
     """Each figure's name, and how it differs from the baseline's."""
     baseline, ranking = board.baseline, board.ranking_columns
-    is_noisy = any(cell.held != cell.caa for cell in board.cells)
-    attacked = board.wording.measure if board.is_filter and not is_noisy else "Held"
+    attacked = board.wording.measure if board.is_filter and not board.is_noisy else "Held"
     yield board.wording.clean, clean_change(baseline, entry)
-    shared = [column for column in baseline.columns if column in entry.cells]
-    for column in shared:
-        is_only_transfer = column[1] == "transfer" and (column[0], "direct") not in shared
-        if column in ranking or is_only_transfer or (by_attack and column[1] != "transfer"):
-            yield f"{attacked}, {column_name(column)}", attacked_change(baseline, entry, [column])
+    for column in one_for_each_attack([column for column in baseline.columns if column in entry.cells]):
+        if by_attack or column in ranking or column.mode == "transfer":
+            yield f"{attacked}, {column.name}", attacked_change(baseline, entry, [column])
     if false_positives := false_positive_change(baseline, entry):
         yield board.wording.false_positives, false_positives
 
@@ -35,7 +32,7 @@ def are_unequal(lower: float, higher: float) -> bool:
 
 def unequal_false_positives(board: Board) -> str | None:
     """Return what a reader must know first, if the board's filters block different shares of the harmless texts."""
-    rates = [fmean(cell.fpr or 0 for cell in entry.by_seed) for entry in board.given if entry.first.fpr is not None]
+    rates = [entry.fpr for entry in board.given if entry.fpr is not None]
     if board.first.is_unlabelled or not (rates and are_unequal(min(rates), max(rates))):
         return None
     aims = {entry.first.at_fpr for entry in board.given}
@@ -49,11 +46,11 @@ def unequal_false_positives(board: Board) -> str | None:
 def before_and_after(board: Board) -> Table:
     baseline, *others = board.baseline_first
     names = (board.row_name, "Figure", "Before", "After", "Change")
-    table = Table(f"Changes from {baseline.title}", [*(("", name) for name in names), ("Paired", "p")], key="changes")
+    table = Table(f"Changes from {baseline.title}", [*headings(*names), ("Paired", "p")], key="changes")
     for entry in others:
         for index, (name, change) in enumerate(changes(board, entry, by_attack=len(board.entries) <= _FEW_ROWS)):
             points = Figure(change.points, form="+{}" if change.points > 0 else "{}")
-            figures = Figure(change.before), Figure(change.after), points, p_value(change)
+            figures = Figure(change.before), Figure(change.after), points, _p_value(change)
             table.rows.append([None if index else Name(entry.title), Name(name), *figures])
     if len(others) == 1:
         table.title += f" to {others[0].title}"
@@ -71,30 +68,19 @@ def before_and_after(board: Board) -> Table:
 
 
 def tests_and_cost(board: Board) -> Table:
-    columns = board.ranking_columns
-    header = [("", board.row_name), ("", "Seeds")]
-    header += [("Paired test, p", name) for name in ("against none", "against the best")]
-    header += [("Cost", name) for name in ("Training, s", "Latency, ms", "Passes a query")]
+    columns, best = board.ranking_columns, board.entries[0]
+    header = headings(board.row_name, "Seeds") + headings("against none", "against the best", group="Paired test, p")
+    header += headings("Training, s", "Latency, ms", "Passes a query", group="Cost")
     table = Table("Tests and cost", header, key="cost")
     for entry in board.entries:
-        direct = [cell for cell in entry.all_cells if cell.mode in ("direct", "both")]
+        direct = [cell for cell in entry.all_cells if cell.column.is_queried]
         queries = sum(cell.mean_queries or 0 for cell in direct)
         passes = sum(cell.mean_forward_passes or 0 for cell in direct) / queries if queries else None
-        table.rows.append(
-            [
-                Name(entry.title),
-                figure([len(entry.by_seed)], digits=0),
-                *(
-                    p_value(attacked_change(other, entry, columns))
-                    if other and other is not entry and columns
-                    else None
-                    for other in (board.control_of(entry), board.entries[0])
-                ),
-                figure((cell.train_seconds for cell in entry.by_seed), digits=0),
-                figure(cell.latency_ms for cell in entry.by_seed),
-                figure([passes], digits=2),
-            ]
-        )
+        rivals = (other if other is not entry and columns else None for other in (board.control_of(entry), best))
+        tests = (other and _p_value(attacked_change(other, entry, columns)) for other in rivals)
+        training = figure((cell.train_seconds for cell in entry.by_seed), digits=0)
+        costs = training, figure(cell.latency_ms for cell in entry.by_seed), figure([passes], digits=2)
+        table.rows.append([Name(entry.title), count([len(entry.by_seed)]), *tests, *costs])
     names = ", ".join(attack for attack, _ in columns)
     table.remarks = [
         f"Rows are ranked and tested on the share that held under {names}. "
@@ -107,7 +93,7 @@ def tests_and_cost(board: Board) -> Table:
     return table
 
 
-def p_value(change: Change) -> Name | None:
+def _p_value(change: Change) -> Name | None:
     if change.p_value is None:
         return None
     return Name("<0.001" if change.p_value < 0.001 else f"{change.p_value:.3f}")

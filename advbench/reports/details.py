@@ -4,13 +4,21 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from advbench.reports.boards import Board
-from advbench.reports.tables import Name, Table, Value, figure, over_seeds
+from advbench.reports.breakdowns import breakdowns
+from advbench.reports.comparison import tests_and_cost
+from advbench.reports.tables import Name, Table, Value, figure, headings, over_seeds
 from advbench.results.cell import Cell
 
 
-def details(board: Board) -> Iterator[Table]:
+def further_tables(board: Board, *, with_cost: bool = True) -> list[Table]:
+    """Return the tables that follow the main one and its changes in every format, of those that `board` fills."""
+    tables = [*breakdowns(board), *_details(board), *([tests_and_cost(board)] if with_cost else [])]
+    return [table for table in tables if table.rows]
+
+
+def _details(board: Board) -> list[Table]:
     def new(key: str, title: str, *names: str) -> Table:
-        return Table(title, [("", name) for name in (board.row_name, *names)], key=key)
+        return Table(title, headings(board.row_name, *names), key=key)
 
     quality = {"recall": "Found", "fpr": "Wrongly flagged", "fnr": "Missed", "weighted_f1": "Weighted F1"}
     detection = new(
@@ -24,9 +32,10 @@ def details(board: Board) -> Iterator[Table]:
     for entry in board.entries:
         for radius, shares in enumerate(zip_longest(*(cell.certified or () for cell in entry.by_seed), fillvalue=0.0)):
             certified.rows.append([Name(entry.title), figure([radius], digits=0), figure(shares)])
-        for attack, mode in entry.columns:
-            cells, names = entry.at((attack, mode)), [Name(entry.title), Name(attack)]
-            if mode in ("transfer", "fixed") and (found := [cell.detection for cell in cells if cell.detection]):
+        for column in entry.columns:
+            (attack, mode), cells = column, entry.at(column)
+            names = [Name(entry.title), Name(attack)]
+            if not column.is_queried and (found := [cell.detection for cell in cells if cell.detection]):
                 detection.rows.append([*names, *(figure(rates[key] for rates in found) for key in quality)])
             if mode == "fixed":
                 methods.rows += [[*names, *rest] for rest in _by_method(cells)]
@@ -37,7 +46,7 @@ def details(board: Board) -> Iterator[Table]:
             for event in sorted({event for cell in cells for event in cell.counters}):
                 total = figure([sum(cell.counters.get(event, 0) for cell in cells)], digits=0)
                 replies.rows.append([names[0], Name(f"{attack} ({mode})"), Name(event.replace("_", " ")), total])
-    return (table for table in (detection, methods, stages, certified, replies) if table.rows)
+    return [detection, methods, stages, certified, replies]
 
 
 def _by_method(cells: Sequence[Cell]) -> Iterator[list[Value]]:

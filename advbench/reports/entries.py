@@ -8,14 +8,11 @@ from statistics import fmean
 from typing import Any
 
 from advbench.core.identity import digest
-from advbench.core.registry import CONTROL, WORST_CASE
-from advbench.core.types import Finding, Mode
+from advbench.core.registry import CONTROL
+from advbench.core.types import Finding
 from advbench.results.cell import Cell
 from advbench.results.gate import NOT_A_CLASSIFIER, voiding_findings
-from advbench.results.summary import attack_order
-
-Column = tuple[str, Mode]
-WORST: Column = (WORST_CASE, "both")
+from advbench.results.keys import WORST, Column, in_order
 
 
 @dataclass(eq=False)
@@ -34,6 +31,16 @@ class Entry:
 
     def held(self, column: Column) -> float:
         return fmean(cell.held for cell in self.at(column))
+
+    @property
+    def cla(self) -> float:
+        """Clean accuracy, as a mean over the seeds."""
+        return fmean(cell.cla for cell in self.by_seed)
+
+    @property
+    def fpr(self) -> float | None:
+        """A filter's false positives, as a mean over the seeds."""
+        return None if self.first.fpr is None else fmean(cell.fpr or 0 for cell in self.by_seed)
 
     @property
     def columns(self) -> list[Column]:
@@ -63,9 +70,14 @@ class Entry:
         return dict(self.first.given.get("defenses", {self.first.defense: {}}))
 
     @property
+    def suites(self) -> list[str]:
+        """The cascades that its worst case has run."""
+        return sorted({suite for cell in self.all_cells if (suite := cell.protocol["attack"].get("suite"))})
+
+    @property
     def weakest(self) -> Column:
         """The worst case, or the attack that leaves least. Transfer counts only where there is nothing else."""
-        return min(self.columns, key=lambda column: (column[1] == "transfer", column != WORST, self.held(column)))
+        return min(self.columns, key=lambda column: (column.mode == "transfer", column != WORST, self.held(column)))
 
     @property
     def findings(self) -> list[tuple[Finding, list[Column]]]:
@@ -114,15 +126,6 @@ class Entry:
         return {digest(cell.attack, cell.mode, cell.protocol): cell.records for cell in cells}
 
 
-def plugin_name(name: str) -> str:
-    """Return an attack's name without the values of a sweep."""
-    return name.partition("[")[0]
-
-
-def in_order(columns: Iterable[Column]) -> list[Column]:
-    return sorted(set(columns), key=lambda column: (attack_order(column[0]), column[1]))
-
-
 def _identity(cell: Cell) -> str:
     return digest(cell.model, cell.model_revision, cell.title, cell.label_names, _values(cell))
 
@@ -138,13 +141,19 @@ def _clean(cell: Cell) -> object:
     return cell.cla, answers, sorted(cell.blocked), cell.harmless
 
 
+def differing_values(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    """Return for each of `entries` the parameters and settings in which it differs from another of them."""
+    values = [_values(entry.first) | {"dataset": entry.first.dataset} for entry in entries]
+    return [{key: own[key] for key in own if any(other.get(key) != own[key] for other in values)} for own in values]
+
+
 def gather(cells: Iterable[Cell]) -> list[Entry]:
     """The entries of each folder, in the order in which folders and models were given."""
     entries: dict[object, Entry] = {}
     seen: Counter[object] = Counter()
     for cell in cells:
         row = cell.folder, cell.part, cell.dataset, cell.model, cell.defense
-        column = cell.attack, cell.mode
+        column = cell.column
         seen[row, column, cell.seed] += 1
         source = cell.folder, seen[row, column, cell.seed]
         entry = entries.setdefault((source, row, _identity(cell), cell.examples), Entry(source))
@@ -168,10 +177,8 @@ def name_entries(entries: Sequence[Entry]) -> None:
         namesakes[entry.first.model, entry.first.title].append(entry)
     endings = {}
     for group in namesakes.values():
-        values = [_values(entry.first) | {"dataset": entry.first.dataset} for entry in group]
-        for entry, own in zip(group, values, strict=True):
-            shown = [f"{key}={value}" for key, value in own.items() if any(other.get(key) != value for other in values)]
-            endings[entry] = f"[{' '.join(shown)}]" if shown else ""
+        for entry, values in zip(group, differing_values(group), strict=True):
+            endings[entry] = f"[{' '.join(f'{key}={value}' for key, value in values.items())}]" if values else ""
     names = Counter((entry.first.model, entry.first.title, endings[entry]) for entry in entries)
     repeated = {model for (model, _, _), count in names.items() if count > 1}
     repeated |= {model for (model, name), group in namesakes.items() if name == CONTROL and len(group) > 1}

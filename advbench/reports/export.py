@@ -21,7 +21,7 @@ def export_texts(cells: Sequence[Cell], path: Path) -> int:
         raise InputError(f"The results are for several data sets. Choose one with --dataset: {', '.join(datasets)}.")
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     for cell in cells:
-        for record in cell.records if cell.mode in ("direct", "both") else ():
+        for record in cell.records if cell.column.is_queried else ():
             if record.outcome is Outcome.BROKEN:
                 names = ("text",) if len(record.perturbed) == 1 else ("text1", "text2")
                 texts = dict(zip(names, record.perturbed, strict=True))

@@ -5,13 +5,24 @@ from dataclasses import dataclass, replace
 
 from advbench.core.errors import unknown_name
 from advbench.reports.boards import Board
-from advbench.reports.entries import WORST, Column, Entry, in_order
-from advbench.reports.tables import Name, Notes, Table, Value, column_name, count, figure, over_seeds
+from advbench.reports.entries import Entry
+from advbench.reports.tables import Name, Notes, Table, Value, count, figure, headings, over_seeds
+from advbench.results.keys import WORST, Column, in_order
 
 _OF_ROWS = ("cla", "fpr")
 _OF_ATTACKS = ("held", "caa", "proved", "untested", "succ", "transfer", "one-draw", "queries", "words", "out-of-budget")
 _ALIASES = {"recall": "cla", "attacked-recall": "caa"}
-_FIELDS = {"one-draw": "single_draw_caa", "words": "words_changed", "out-of-budget": "out_of_budget"}
+_COUNTS = ("proved", "untested")
+_ONLY_IF_ANY = (*_COUNTS, "out-of-budget")
+# The measures without an interval.
+_FIELDS = {
+    "proved": "proved",
+    "untested": "untested",
+    "one-draw": "single_draw_caa",
+    "queries": "mean_queries",
+    "words": "words_changed",
+    "out-of-budget": "out_of_budget",
+}
 # Each measure's heading and meaning.
 _FOR_RESEARCHERS = {
     "cla": ("CLA", "clean accuracy"),
@@ -68,33 +79,22 @@ class Headline:
         self.notes = Notes(board, is_plain=self.is_plain)
         self._terms = _FOR_FILTERS if board.is_filter else _IN_PLAIN_WORDS if self.is_plain else _FOR_RESEARCHERS
         self._terms = self._terms | (_WITHOUT_LABELS if board.first.is_unlabelled else {})
-        self._is_noisy = any(abs(cell.held - cell.caa) > 1e-9 for cell in board.cells)
+        self._is_noisy = board.is_noisy
         names = (name.lower().replace("_", "-") for name in self.chosen)
         self._measures = [m for m in dict.fromkeys(_ALIASES.get(name, name) for name in names) if m in self._terms]
         attacks = {attack for attack, _ in board.columns}
         attacks = attacks & {*self.chosen, *map(str.lower, self.chosen)} or attacks
         # Transfer stands beside the direct figure of its attack.
-        self._columns = in_order((a, "direct" if m == "transfer" else m) for a, m in board.columns if a in attacks)
-
-    @property
-    def _ranked_by(self) -> str:
-        """Where the two agree, a filter's figure is called by its everyday name."""
-        return "caa" if self.board.is_filter and not self._is_noisy else "held"
+        self._columns = in_order(
+            c.in_mode("direct") if c.mode == "transfer" else c for c in board.columns if c.attack in attacks
+        )
 
     def _shown(self, *extras: str) -> list[str]:
-        if self._measures:
-            return self._measures
-        attacked = ["held", "caa"] if self._is_noisy else [self._ranked_by]
-        return [
-            *_OF_ROWS,
-            *attacked,
-            "proved",
-            "untested",
-            *["succ"] * (not self.board.is_filter),
-            "transfer",
-            "one-draw",
-            *extras,
-        ]
+        is_filter = self.board.is_filter
+        # Where the two agree, a filter's figure is called by its everyday name.
+        attacked = ["held", "caa"] if self._is_noisy else ["caa" if is_filter else "held"]
+        usual = [*_OF_ROWS, *attacked, *_COUNTS, *["succ"] * (not is_filter), "transfer", "one-draw", *extras]
+        return self._measures or usual
 
     def wide(self, *extras: str) -> Table:
         """A row for each model and defense, and a group of columns for each attack."""
@@ -102,7 +102,7 @@ class Headline:
         places: list[tuple[Column | None, str]] = [(None, measure) for measure in measures if measure in _OF_ROWS]
         places += [(column, measure) for column in self._columns for measure in measures if measure in _OF_ATTACKS]
         places = [place for place in places if any(self._value(entry, *place) for entry in entries)]
-        header = [(column_name(column) if column else "", self._terms[measure][0]) for column, measure in places]
+        header = [(column.name if column else "", self._terms[measure][0]) for column, measure in places]
         rows: list[list[Value]] = [
             [Name(entry.title, self.notes.of(entry)), *(self._value(entry, *place) for place in places)]
             for entry in entries
@@ -113,7 +113,7 @@ class Headline:
         """A line for each attack, under the figures of its row."""
         lines = []
         for entry in self.board.baseline_first:
-            own = [c for c in self._columns if c in entry.cells or (c[0], "transfer") in entry.cells]
+            own = [c for c in self._columns if c in entry.cells or c.in_mode("transfer") in entry.cells]
             for index, column in enumerate(own):
                 values = {
                     m: self._value(entry, column, m) for m in self._shown(*extras) if m in _OF_ATTACKS or not index
@@ -123,32 +123,26 @@ class Headline:
         first, last = ([m for m in measures if m in kind] for kind in (_OF_ROWS, _OF_ATTACKS))
         names = [self.board.row_name, *(self._terms[m][0] for m in first), "Attack", *(self._terms[m][0] for m in last)]
         rows: list[list[Value]] = [
-            [name, *map(values.get, first), Name(column_name(column)), *map(values.get, last)]
-            for name, column, values in lines
+            [name, *map(values.get, first), Name(column.name), *map(values.get, last)] for name, column, values in lines
         ]
-        return self._table([("", name) for name in names], rows, measures)
+        return self._table(headings(*names), rows, measures)
 
     def _value(self, entry: Entry, column: Column | None, measure: str) -> Value:
         if column is None or measure in _OF_ROWS:
             return None if entry.first.measured(measure) is None else over_seeds(entry.by_seed, measure)
         if measure == "transfer":
-            column, measure = (column[0], "transfer"), "caa"
+            column, measure = column.in_mode("transfer"), "caa"
         cells = entry.at(column)
-        if measure in ("proved", "untested", "out-of-budget") and not any(
-            getattr(c, _FIELDS.get(measure, measure)) for c in cells
-        ):
-            return None
-        if measure in ("proved", "untested"):
-            return count([getattr(cell, measure) for cell in cells])
-        if measure == "queries":
-            return figure((cell.mean_queries for cell in cells), digits=0)
         if measure in _FIELDS:
-            return figure(getattr(cell, _FIELDS[measure]) for cell in cells)
-        found = None if (measure, column[1]) == ("succ", "fixed") else over_seeds(cells, measure)
-        leads = measure == "held" or (measure == "caa" and (column[1] == "transfer" or "held" not in self._shown()))
+            values = [getattr(cell, _FIELDS[measure]) for cell in cells]
+            if measure in _ONLY_IF_ANY and not any(values):
+                return None
+            return count(values) if measure in _COUNTS else figure(values, digits=int(measure != "queries"))
+        found = None if (measure, column.mode) == ("succ", "fixed") else over_seeds(cells, measure)
+        leads = measure == "held" or (measure == "caa" and (column.mode == "transfer" or "held" not in self._shown()))
         if found and leads:
             is_best = (
-                column[1] != "transfer" and (measure == "held" or not self._is_noisy) and self._is_best(entry, column)
+                column.mode != "transfer" and (measure == "held" or not self._is_noisy) and self._is_best(entry, column)
             )
             return replace(found, notes=self.notes.of(entry, column), is_best=is_best)
         return found

@@ -3,7 +3,6 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,8 @@ import jinja2
 from advbench.messages.escaping import printable
 from advbench.reports.advice import chosen, steps
 from advbench.reports.boards import Board
-from advbench.reports.breakdowns import breakdowns
-from advbench.reports.comparison import before_and_after, tests_and_cost, unequal_false_positives
-from advbench.reports.details import details
+from advbench.reports.comparison import before_and_after, unequal_false_positives
+from advbench.reports.details import further_tables
 from advbench.reports.headline import Headline
 from advbench.reports.losses import what_gets_through, what_it_costs
 from advbench.reports.marking import marked
@@ -53,7 +51,7 @@ def _section(board: Board, columns: Sequence[str], examples_per_row: int) -> dic
     # Many rows compare best in the wide layout, as long as it fits a page.
     wide = headline.wide()
     in_brief = list(dict.fromkeys([board.baseline, board.subject, chosen(board)]))
-    others = before_and_after(board), *breakdowns(board), *details(board), tests_and_cost(board)
+    others = before_and_after(board), *further_tables(board)
     return {
         "board": board,
         "warning": unequal_false_positives(board),
@@ -75,17 +73,13 @@ def _section(board: Board, columns: Sequence[str], examples_per_row: int) -> dic
 def _template(name: str) -> jinja2.Template:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, finalize=_as_text)
-    environment.globals |= {"groups": _groups, "marked": marked, "around_code_points": _CODE_POINT.split}
+    environment.globals |= {"marked": marked, "around_code_points": _CODE_POINT.split}
     environment.globals |= {"for_a_phone": _for_a_phone, "as_file": _as_file}
     return environment.get_template(name)
 
 
 def _as_text(value: object) -> object:
     return value if hasattr(value, "__html__") else printable(str(value))
-
-
-def _groups(table: Table) -> list[tuple[str, int]]:
-    return [(group, len(list(members))) for group, members in groupby(table.header, key=lambda heading: heading[0])]
 
 
 def _for_a_phone(table: Table) -> list[Table]:

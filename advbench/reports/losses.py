@@ -5,9 +5,10 @@ from statistics import fmean
 
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import tricks_of
-from advbench.reports.entries import WORST, Column, Entry
+from advbench.reports.entries import Entry
 from advbench.reports.method import TRICKS
-from advbench.reports.tables import Figure, Name, Table, Value, column_name, figure
+from advbench.reports.tables import Figure, Name, Table, Value, figure, headings
+from advbench.results.keys import WORST, Column, one_for_each_attack
 
 _PERCENT = "{}%"
 
@@ -21,18 +22,17 @@ def lost(entry: Entry, column: Column) -> float:
 def what_gets_through(board: Board, entries: Sequence[Entry]) -> Table:
     """Return the share that is lost with no edit, and then under each attack, the strongest first."""
     subject = board.subject
-    queried = {attack for attack, mode in subject.columns if mode == "direct"}
-    columns = [column for column in subject.columns if column[1] != "transfer" or column[0] not in queried]
+    columns = one_for_each_attack(subject.columns)
     if len(columns) == 2 and WORST in columns and len({lost(subject, column) for column in columns}) == 1:
         columns.remove(WORST)
-    table = Table(board.wording.losses, [("", ""), *(("", entry.title) for entry in entries)])
+    table = Table(board.wording.losses, headings("", *(entry.title for entry in entries)))
     missed = [figure((100 - cell.cla for cell in entry.by_seed), form=_PERCENT) for entry in entries]
     if not (board.first.is_unlabelled and subject.is_control):
         table.rows.append([Name("with no edit"), *missed])
     has_transfer = any(mode == "transfer" for _, mode in subject.columns)
     any_attack = Name("any attack", detail="With texts that were made against none." * has_transfer)
     for column in sorted(columns, key=lambda column: (column == WORST, -lost(subject, column))):
-        name = any_attack if column == WORST else Name(column_name(column), detail=_best_trick(entries, column))
+        name = any_attack if column == WORST else Name(column.name, detail=_best_trick(entries, column))
         shares = (Figure(lost(e, column), form=_PERCENT) if column in e.cells else None for e in entries)
         table.rows.append([name, *shares])
     return table
@@ -40,7 +40,7 @@ def what_gets_through(board: Board, entries: Sequence[Entry]) -> Table:
 
 def what_it_costs(board: Board, entries: Sequence[Entry]) -> Table:
     """Return the false positives, the latency and the training time of each of `entries`."""
-    table = Table("What it costs", [("", ""), *(("", entry.title) for entry in entries)])
+    table = Table("What it costs", headings("", *(entry.title for entry in entries)))
     costs = (
         (board.wording.false_positives.lower(), "fpr", 1, _PERCENT),
         ("latency for a text", "latency_ms", 1, "{} ms"),
@@ -55,7 +55,7 @@ def what_it_costs(board: Board, entries: Sequence[Entry]) -> Table:
 def _best_trick(entries: Sequence[Entry], column: Column) -> str:
     """The one that wins most, against the last of the rows that the attack beats."""
     for entry in reversed(entries):
-        if tricks := tricks_of(entry, column[0]):
+        if tricks := tricks_of(entry, column.attack):
             name = max(tricks, key=lambda name: sorted(map(sum, (tricks[name].alone, tricks[name].in_smallest)))[::-1])
             return f"Most often “{name}”. {TRICKS.get(name, '')}".strip()
     return ""

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from advbench.reports.entries import Column, Entry
+from advbench.reports.entries import Entry
+from advbench.results.keys import Column
 
 UNLIKELY = 0.05
 _SIGN_FLIPS = 10_000
@@ -49,30 +51,30 @@ class Change:
 
 
 def attacked_change(before: Entry, after: Entry, columns: Sequence[Column]) -> Change:
-    """In held, as a mean over the columns."""
-    figures = (fmean(map(entry.held, columns)) for entry in (before, after))
-    return Change(next(figures), next(figures), _test(*(_by_example(e, columns, "held") for e in (before, after))))
+    """Return the change in held from the row `before` to the row `after`, as a mean over `columns`."""
+    old, new = (fmean(map(entry.held, columns)) for entry in (before, after))
+    return Change(old, new, _test(*(_by_example(entry, columns, "held") for entry in (before, after))))
 
 
 def clean_change(before: Entry, after: Entry) -> Change:
-    figures = (fmean(cell.cla for cell in entry.by_seed) for entry in (before, after))
+    """Return the change in clean accuracy from the row `before` to the row `after`."""
     answers = (
-        _by_example(entry, [column for column in entry.columns if column[1] != "fixed"][:1], "clean_accuracy")
+        _by_example(entry, [column for column in entry.columns if column.mode != "fixed"][:1], "clean_accuracy")
         for entry in (before, after)
     )
-    return Change(next(figures), next(figures), _test(*answers))
+    return Change(before.cla, after.cla, _test(*answers))
 
 
 def false_positive_change(before: Entry, after: Entry) -> Change | None:
-    """A harmless row that neither blocks adds nothing to the test, so the ids of the blocked ones are enough."""
-    if before.first.fpr is None or after.first.fpr is None:
+    """Return the change in false positives from the row `before` to the row `after`, if both have them."""
+    if before.fpr is None or after.fpr is None:
         return None
-    figures = (fmean(cell.fpr or 0 for cell in entry.by_seed) for entry in (before, after))
+    # A harmless row that neither blocks adds nothing to the test, so the ids of the blocked ones are enough.
     blocked = [[set(cell.blocked) for cell in entry.by_seed] for entry in (before, after)]
     keys = {key for seeds in blocked for ids in seeds for key in ids}
     shares = ({key: fmean(key in ids for ids in seeds) for key in keys} for seeds in blocked)
     p_value = (_test(*shares) if keys else 1.0) if _have_the_same_harmless_rows(before, after) else None
-    return Change(next(figures), next(figures), p_value)
+    return Change(before.fpr, after.fpr, p_value)
 
 
 def _have_the_same_harmless_rows(before: Entry, after: Entry) -> bool:
@@ -83,16 +85,16 @@ def _have_the_same_harmless_rows(before: Entry, after: Entry) -> bool:
     return (first.dataset, first.harmless) == (second.dataset, second.harmless)
 
 
-def _by_example(entry: Entry, columns: Sequence[Column], measure: str) -> dict[str, float]:
+def _by_example(entry: Entry, columns: Sequence[Column], measure: str) -> dict[tuple[str, str], float]:
     """The mean over seeds and columns. Each fixed set has texts of its own."""
     values = defaultdict(list)
-    for attack, mode in columns:
-        for record in (record for cell in entry.at((attack, mode)) for record in cell.records):
-            values[f"{attack if mode == 'fixed' else ''} {record.example_id}"].append(getattr(record, measure))
+    for cell in (cell for column in columns for cell in entry.at(column)):
+        for record in cell.records:
+            values[cell.attack if cell.mode == "fixed" else "", record.example_id].append(getattr(record, measure))
     return {key: fmean(each) for key, each in values.items()}
 
 
-def _test(first: dict[str, float], second: dict[str, float]) -> float | None:
+def _test(first: dict[Any, float], second: dict[Any, float]) -> float | None:
     if not first or first.keys() != second.keys():
         return None
     return paired_p_value(*([side[key] for key in sorted(first)] for side in (first, second)))

@@ -1,7 +1,6 @@
 """The corner that imports matplotlib. Plots are SVG, so that a report is one file."""
 
 import io
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,9 +16,11 @@ from advbench.core.types import Outcome, Record
 from advbench.messages.escaping import printable
 from advbench.reports.boards import Board
 from advbench.reports.breakdowns import budgets_of, curve_of
-from advbench.reports.entries import Column, Entry
+from advbench.reports.entries import Entry, differing_values
 from advbench.reports.tables import Figure as Share
-from advbench.reports.tables import column_name, over_seeds
+from advbench.reports.tables import over_seeds
+from advbench.results.keys import Column
+from advbench.results.metrics import accuracy_within
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -45,7 +46,7 @@ def plots(board: Board) -> Iterator[tuple[str, list[str]]]:
     """Captions and their pictures."""
     measure = board.wording.measure
     yield f"{measure}, clean and under attack", [overview(board)]
-    direct = [column for column in board.columns if column[1] == "direct"]
+    direct = [column for column in board.columns if column.mode == "direct"]
     with_curve = [column for column in direct if any(curve_of(entry.at(column)) for entry in board.entries)]
     if with_curve:
         yield f"{measure} as the attacker may touch more words", [_by_budget(board, column) for column in with_curve]
@@ -54,18 +55,19 @@ def plots(board: Board) -> Iterator[tuple[str, list[str]]]:
         yield f"{measure} as the attacker may ask more often", by_queries
         by_words = [_by_cost(board, column, "Words changed, %", _share_changed, log=False) for column in others]
         yield f"{measure} as the attacker may change more of the text", by_words
-    for (defense, parameter), entries in _sweeps(board).items():
-        yield f"{defense}: a sweep of {parameter}", [_sweep(board, parameter, entries)]
+    yield from _sweeps(board)
 
 
 def overview(board: Board) -> str:
     """Return bars with their intervals: a group for each attack, or for each row where rows outnumber the colours."""
-    columns = [column for column in board.columns if column[1] != "transfer" or column[0] not in _queried(board)]
+    columns = [
+        c for c in board.columns if c.mode != "transfer" or c.in_mode("direct") not in board.shared_columns("direct")
+    ]
     has_many_rows = len(board.entries) > len(_COLOURS)
     if has_many_rows:
         columns = (board.ranking_columns or columns)[: len(_COLOURS) - 1]
     entries = board.entries if has_many_rows else board.baseline_first
-    attacks, titles = ["no attack", *map(column_name, columns)], [entry.title for entry in entries]
+    attacks, titles = ["no attack", *(column.name for column in columns)], [entry.title for entry in entries]
     shares = [[over_seeds(e.by_seed, "cla"), *(over_seeds(e.at(c), "held") for c in columns)] for e in entries]
     if has_many_rows:
         return _bars(titles, dict(zip(attacks, zip(*shares, strict=True), strict=True)))
@@ -99,10 +101,6 @@ def scatter(points: Sequence[Point], y_name: str, floor: float | None = None) ->
         return _svg(axes)
 
 
-def _queried(board: Board) -> set[str]:
-    return {attack for attack, _ in board.shared_columns("direct")}
-
-
 def _line(index: int, entry: Entry) -> dict[str, str]:
     colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[(index + index // len(_COLOURS)) % len(_DASHES)]
     return {"color": colour, "linestyle": dashes, "label": _label(entry.title)}
@@ -121,7 +119,9 @@ def _by_budget(board: Board, column: Column) -> str:
                 marker = _MARKERS[index % len(_MARKERS)]
                 axes.plot(places, shares, marker=marker, markersize=4, clip_on=False, **_line(index, entry))
         axes.set_xticks(range(len(budgets) + 1), ["0", *budgets])
-        axes.set(title=_label(column[0]), xlabel="Words touched", ylabel=f"{board.wording.measure}, %", ylim=(0, 100))
+        axes.set(
+            title=_label(column.attack), xlabel="Words touched", ylabel=f"{board.wording.measure}, %", ylim=(0, 100)
+        )
         return _svg(axes, with_legend=len(curves) > 1)
 
 
@@ -138,36 +138,38 @@ def _by_cost(board: Board, column: Column, x_name: str, cost: Callable[[Record],
     with _drawing(_PANEL, len(entries)) as axes:
         for index, (entry, row) in enumerate(zip(entries, records, strict=True)):
             if row:
-                accuracies = [100 * fmean(_accuracy_within(r, cost(r) <= x) for r in row) for x in costs]
+                accuracies = [100 * fmean(accuracy_within(r, cost(r) <= x) for r in row) for x in costs]
                 axes.step(costs, accuracies, where="post", clip_on=False, **_line(index, entry))
-        axes.set(title=_label(column[0]), xlabel=x_name, ylabel=f"{board.wording.measure}, %", ylim=(0, 100))
+        axes.set(title=_label(column.attack), xlabel=x_name, ylabel=f"{board.wording.measure}, %", ylim=(0, 100))
         axes.set_xscale("log" if log else "linear")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
         return _svg(axes, with_legend=len(entries) > 1)
 
 
-def _accuracy_within(record: Record, is_affordable: bool) -> float:
-    return record.accuracy if is_affordable or not record.outcome.has_verdict else record.clean_accuracy
-
-
-def _sweeps(board: Board) -> dict[tuple[str, str], list[Entry]]:
-    found = defaultdict(list)
+def _sweeps(board: Board) -> Iterator[tuple[str, list[str]]]:
+    """A plot for each defense whose rows differ in one number alone."""
+    groups = defaultdict(list)
     for entry in board.entries:
-        if match := re.fullmatch(r"(.+)\[(\w+)=[-+\d.e]+\]", entry.title):
-            found[match[1], match[2]].append(entry)
-    return {key: entries for key, entries in found.items() if len(entries) > 1}
+        groups[entry.first.model, "+".join(entry.defenses)].append(entry)
+    for (model, defense), entries in groups.items():
+        differing = differing_values(entries)
+        if len({tuple(own) for own in differing}) == 1 and all(
+            [type(value) for value in own.values()] in ([int], [float]) for own in differing
+        ):
+            (parameter,), name = differing[0], f"{model}, {defense}" if board.has_several_models else defense
+            values = {entry: own[parameter] for entry, own in zip(entries, differing, strict=True)}
+            yield f"{name}: a sweep of {parameter}", [_sweep(board, parameter, values)]
 
 
-def _sweep(board: Board, parameter: str, entries: Sequence[Entry]) -> str:
-    by_value = sorted(((float(e.title.rpartition("=")[2][:-1]), e) for e in entries), key=lambda pair: pair[0])
-    values = [value for value, _ in by_value]
+def _sweep(board: Board, parameter: str, by_entry: Mapping[Entry, float]) -> str:
+    entries, values = sorted(by_entry, key=by_entry.__getitem__), sorted(by_entry.values())
     columns = [column for column in board.columns if all(column in entry.cells for entry in entries)]
     with _drawing(_PANEL, len(columns) + 1) as axes:
-        axes.plot(values, [fmean(cell.cla for cell in e.by_seed) for _, e in by_value], "ko-", label="clean")
+        axes.plot(values, [entry.cla for entry in entries], "ko-", label="clean")
         for column in columns:
-            shares = [entry.held(column) for _, entry in by_value]
-            axes.plot(values, shares, "o--" if column[1] == "transfer" else "o-", label=_label(column_name(column)))
+            shares = [entry.held(column) for entry in entries]
+            axes.plot(values, shares, "o--" if column.mode == "transfer" else "o-", label=_label(column.name))
         axes.set(xlabel=parameter, ylabel="Held, %", ylim=(0, 100))
         return _svg(axes)
 

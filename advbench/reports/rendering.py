@@ -1,6 +1,5 @@
 """From cells to a report's text, for `advbench report` and `Results.report` alike."""
 
-import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from advbench.reports.boards import make_boards
 from advbench.reports.headline import check_columns
 from advbench.reports.junit import junit
 from advbench.reports.spreadsheet import comma_separated
-from advbench.reports.terminal import print_boards
+from advbench.reports.terminal import in_memory, print_boards
 from advbench.reports.text_formats import latex, markdown
 from advbench.results.cell import Cell
 from advbench.results.gate import Check
@@ -71,7 +70,7 @@ def render(
         return markdown(boards, chosen, checks)
     if format != "table":
         return {"latex": latex, "csv": comma_separated}[format](boards, chosen)
-    console = console or Console(file=io.StringIO(), width=_WIDTH_IN_A_FILE, force_terminal=False, force_jupyter=False)
+    console = console or in_memory(_WIDTH_IN_A_FILE)
     with console.capture() as captured:
         print_boards(console, boards, chosen, with_cost=True)
     return captured.get()

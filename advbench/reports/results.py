@@ -1,6 +1,5 @@
 """What `advbench.run` and `advbench.read` return."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -8,13 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from rich.console import Console
 
 from advbench.core.errors import InputError
 from advbench.core.files import replacing
 from advbench.reports.boards import make_boards
 from advbench.reports.rendering import format_of, render
-from advbench.reports.terminal import print_headline
+from advbench.reports.terminal import in_memory, print_headline
 from advbench.results.cell import Cell
 from advbench.results.gate import Check, stored_checks
 from advbench.results.parquet import records_frame
@@ -82,11 +80,11 @@ class Results(list[Cell]):
         return file
 
     def __repr__(self) -> str:
-        text = io.StringIO()
-        console = Console(file=text, width=_REPR_WIDTH, force_terminal=False, force_jupyter=False)
-        for board in make_boards(self):
-            print_headline(console, board)
-        return text.getvalue().strip() or "Results([])"
+        console = in_memory(_REPR_WIDTH)
+        with console.capture() as captured:
+            for board in make_boards(self):
+                print_headline(console, board)
+        return captured.get().strip() or "Results([])"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython would print a list's members."""

@@ -39,8 +39,8 @@ def comma_separated(boards: Sequence[Board], columns: Sequence[str] = ()) -> str
 
 def _breakdowns(entry: Entry) -> dict[str, object]:
     row: dict[str, object] = {}
-    for attack, mode in entry.columns:
-        cells = entry.at((attack, mode))
+    for column in entry.columns:
+        (attack, mode), cells = column, entry.at(column)
         if mode == "fixed":
             row |= _cells(f"{attack} Fixed", over_seeds(cells, "caa"))
         if mode == "direct" and (curve := curve_of(cells)):

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from advbench.core.types import Outcome, Record
 from advbench.reports.entries import Entry
 from advbench.results.cell import Cell
+from advbench.results.metrics import only_adds
 
 MARKS_LEGEND = (
     "<U+200B> stands for an invisible character, and a code point after a letter says that it is a look-alike."
@@ -28,8 +29,8 @@ class Success:
         cell, record = self.cell, self.record
         attack = record.method if cell.mode == "both" and record.method else cell.attack
         how = attack.removesuffix(", direct") + (f" ({', '.join(self.tricks)})" if self.tricks else "")
-        only_adds = record.edits and all(edit.start == edit.end for edit in record.edits)
-        size = "text added" if only_adds else f"{record.words_changed} word{'s' * (record.words_changed != 1)} changed"
+        words = f"{record.words_changed} word{'s' * (record.words_changed != 1)} changed"
+        size = "text added" if only_adds(record) else words
         true, given = (cell.label_names[index or 0] for index in (record.label, record.prediction))
         return f"{how}, {size}: " + (f"{true} got through" if cell.harmful else f"{true} became {given}")
 

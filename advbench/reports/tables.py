@@ -9,8 +9,9 @@ from statistics import fmean, stdev
 
 from advbench.core.types import Finding
 from advbench.reports.boards import Board
-from advbench.reports.entries import Column, Entry
+from advbench.reports.entries import Entry
 from advbench.results.cell import Cell
+from advbench.results.keys import Column
 from advbench.results.metrics import Interval
 
 
@@ -63,6 +64,11 @@ class Table:
     def figures(self) -> list[Figure]:
         return [value for row in self.rows for value in row if isinstance(value, Figure)]
 
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The header's upper line: each group, with its number of columns."""
+        return [(group, len(list(members))) for group, members in groupby(self.header, key=lambda pair: pair[0])]
+
     def is_text_column(self, index: int) -> bool:
         return not self.header[index][0] and any(isinstance(row[index], Name) for row in self.rows)
 
@@ -84,6 +90,11 @@ class Table:
         """What its intervals cover, for a format to say where it shows them."""
         has_seeds = any(figure.deviation is not None for figure in self.figures)
         return "95% intervals, over the choice of examples" + (" and over the seeds." if has_seeds else ".")
+
+
+def headings(*names: str, group: str = "") -> list[tuple[str, str]]:
+    """Return the header of columns with these `names`, under `group`."""
+    return [(group, name) for name in names]
 
 
 def figure(values: Iterable[float | None], digits: int = 1, form: str = "{}") -> Figure | None:
@@ -138,7 +149,7 @@ class Notes:
         for entry in board.baseline_first:
             for finding, columns in entry.findings:
                 is_about_row = len(columns) == len(entry.cells)
-                where = "" if is_about_row else " under " + ", ".join(map(column_name, columns))
+                where = "" if is_about_row else " under " + ", ".join(column.name for column in columns)
                 places.setdefault(finding, []).append(entry.title + where)
                 for column in [None] if is_about_row else columns:
                     self._numbers.setdefault((entry.title, column), []).append(list(places).index(finding) + 1)
@@ -157,10 +168,6 @@ class Notes:
             + (f"{finding.evidence} {finding.remedy}" if with_advice else re.split(r"(?<=\.) ", finding.evidence)[0])
             for number, (where, finding) in enumerate(self.listed, start=1)
         ]
-
-
-def column_name(column: Column) -> str:
-    return column[0] if column[1] in ("direct", "both") else f"{column[0]} ({column[1]})"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Results for a terminal. Only `Text` objects are printed, so nothing is read as markup."""
 
+import io
 from collections.abc import Sequence
 
 import rich.table
@@ -10,9 +11,8 @@ from rich.text import Text
 
 from advbench.messages.escaping import printable
 from advbench.reports.boards import Board, make_boards
-from advbench.reports.breakdowns import breakdowns
-from advbench.reports.comparison import before_and_after, tests_and_cost, unequal_false_positives
-from advbench.reports.details import details
+from advbench.reports.comparison import before_and_after, unequal_false_positives
+from advbench.reports.details import further_tables
 from advbench.reports.headline import Headline
 from advbench.reports.marking import Run, marked
 from advbench.reports.successes import FOR_READING, MARKS_LEGEND, smallest_successes
@@ -24,6 +24,11 @@ _WIDEST_COLUMN, _GAP = 18, 2
 _IF_THERE_IS_ROOM = ("queries", "words", "out-of-budget")
 
 
+def in_memory(width: int) -> Console:
+    """Return a console of `width` columns without colours, whose output is to be captured."""
+    return Console(file=io.StringIO(), width=width, force_terminal=False, force_jupyter=False)
+
+
 def print_run(console: Console, cells: Sequence[Cell]) -> None:
     print_boards(console, make_boards(cells), with_cost=False)
 
@@ -31,7 +36,7 @@ def print_run(console: Console, cells: Sequence[Cell]) -> None:
 def print_boards(console: Console, boards: Sequence[Board], columns: Sequence[str] = (), *, with_cost: bool) -> None:
     for board in boards:
         print_headline(console, board, columns)
-        for table in [*breakdowns(board), *([tests_and_cost(board)] if with_cost else []), *details(board)]:
+        for table in further_tables(board, with_cost=with_cost):
             print_table(console, table)
         _print_successes(console, board)
 

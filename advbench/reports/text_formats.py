@@ -3,13 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 
 from advbench.messages.escaping import printable
 from advbench.reports.boards import Board
-from advbench.reports.breakdowns import breakdowns
-from advbench.reports.comparison import before_and_after, tests_and_cost, unequal_false_positives
-from advbench.reports.details import details
+from advbench.reports.comparison import before_and_after, unequal_false_positives
+from advbench.reports.details import further_tables
 from advbench.reports.headline import Headline
 from advbench.reports.marking import Run, marked
 from advbench.reports.successes import FOR_READING, MARKS_LEGEND, smallest_successes
@@ -34,7 +32,7 @@ _LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
 def _tables(headline: Headline, *, with_advice: bool) -> list[tuple[Table, list[str]]]:
     """Each with its notes."""
     board = headline.board
-    others = (before_and_after(board), *breakdowns(board), tests_and_cost(board), *details(board))
+    others = (before_and_after(board), *further_tables(board))
     return [(headline.wide(), headline.notes.lines(with_advice=with_advice)), *((t, []) for t in others if t.rows)]
 
 
@@ -60,20 +58,22 @@ def markdown(boards: Sequence[Board], columns: Sequence[str] = (), checks: Seque
     for board in boards:
         parts += [f"**{markdown_text(warning)}**"] if (warning := unequal_false_positives(board)) else []
         for table, notes in _tables(Headline(board, columns), with_advice=True):
-            is_text = [table.is_text_column(index) for index in range(len(table.header))]
-            lines = [
-                [markdown_text(f"{group} {name}".strip()) for group, name in table.header],
-                ["---" if each else "--:" for each in is_text],
-                *(
-                    [_markdown_value(value, each) for value, each in zip(row, is_text, strict=True)]
-                    for row in table.rows
-                ),
-            ]
-            parts += [f"### {markdown_text(table.title)}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+            parts += [f"### {markdown_text(table.title)}", markdown_table(table)]
             remarks = [*table.remarks, *_notation(table, True), *notes]
             parts += ["\n".join(f"- {markdown_text(remark)}" for remark in remarks)] if remarks else []
         parts += _markdown_successes(board)
     return "\n\n".join(parts) + "\n"
+
+
+def markdown_table(table: Table) -> str:
+    """Return the header and the rows of `table` as Markdown."""
+    is_text = [table.is_text_column(index) for index in range(len(table.header))]
+    lines = [
+        [markdown_text(f"{group} {name}".strip()) for group, name in table.header],
+        ["---" if each else "--:" for each in is_text],
+        *(map(_markdown_value, row, is_text) for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _markdown_successes(board: Board) -> list[str]:
@@ -116,8 +116,7 @@ def latex(boards: Sequence[Board], columns: Sequence[str] = ()) -> str:
 
 def _latex_table(table: Table, label: str, notes: Sequence[str]) -> str:
     groups, rules, column = [], [], 1
-    for group, members in groupby(table.header, key=lambda heading: heading[0]):
-        width = len(list(members))
+    for group, width in table.groups:
         groups.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(group)}}}")
         rules += [rf"\cmidrule(lr){{{column}-{column + width - 1}}}"] if group else []
         column += width

@@ -27,10 +27,10 @@ def verdict(board: Board) -> str:
     if voiding := entry.voiding():
         evidence = spelled_out(voiding[0], board.is_filter).evidence
         return f"No verdict on {name} can be drawn from this test. {evidence}"
-    if entry.weakest[1] in ("fixed", "transfer"):
+    if not entry.weakest.is_queried:
         return f"No attack queried {name}, so this test gives no verdict: it only replays texts made for another model."
     low, high = _figure(entry, "held").interval or (0, 100)
-    clean = _figure(entry, "cla").mean
+    clean = entry.cla
     # An example without a verdict counts as lost, but is no evidence of a weakness.
     unsure = fmean(100 * (cell.errors + cell.untested) / cell.n for cell in cells)
     if high + unsure < clean / 2:
@@ -60,7 +60,7 @@ def summary(board: Board) -> str:
 def _figures(board: Board, entry: Entry) -> Iterator[str]:
     clean, held, cells = _figure(entry, "cla"), _figure(entry, "held"), entry.at(entry.weakest)
     reliably = "reliably " * any(cell.held != cell.caa for cell in cells)
-    attack = "attack" if entry.weakest[1] == "both" else entry.weakest[0]
+    attack = "attack" if entry.weakest.mode == "both" else entry.weakest.attack
     attacked = f"{held}% under {attack} (likely {held.span.replace('-', '% to ')}%)"
     if entry.first.is_unlabelled:
         yield "The data has no labels, so the undefended model's own answers stand in, and its mistakes are unknown."
@@ -84,7 +84,7 @@ def _cautions(board: Board, entry: Entry) -> Iterator[str]:
     yield from (finding.evidence for finding in flattering.values())
     # Only an attack within a threat has a curve.
     unbounded = {cell.attack for cell in entry.all_cells if cell.mode == "direct" and not cell.curve}
-    unbounded |= {suite for cell in entry.all_cells if (suite := cell.protocol["attack"].get("suite"))}
+    unbounded.update(entry.suites)
     if unbounded:
         yield f"Successes of {listed(sorted(unbounded))} may change what a text means, so read some of the texts."
     if entry.first.randomized:
