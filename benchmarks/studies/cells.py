@@ -65,36 +65,44 @@ def write_cells(path: Path, cells: Sequence[Published]) -> None:
         scratch.write_text(f'{{"format": {FORMAT}, "cells": [\n{lines}\n]}}\n', encoding="utf-8")
 
 
-def merged(old: Sequence[Published], new: Sequence[Published]) -> list[Published]:
-    """A new row replaces its namesake. It must be comparable with the rows that stay."""
-    replaced = {_row_key(cell) for cell in new}
-    kept = [cell for cell in old if _row_key(cell) not in replaced]
-    protocols = {_column_key(cell): _protocol(cell) for cell in kept}
-    for cell in new:
-        if protocols.get(_column_key(cell), _protocol(cell)) != _protocol(cell):
-            raise InputError(
-                f"'{cell['defense']}' has another model, data, sample or protocol for {cell['attack']} than the rest "
-                f"of '{cell['part']}'. Run the study's config unchanged to its end, or measure the whole part again."
-            )
+def merged(old: Sequence[Published], new: Sequence[Published], *, is_one_table: bool) -> list[Published]:
+    """Return the `new` cells, and those `old` rows that have no new namesake and may stand in a table with them.
+
+    Each part has tables of its own, unless the whole study `is_one_table`.
+    """
+    replaced = {row_key(cell) for cell in new}
+    replaced |= {row_key(cell) for cell in old if any(_differ(cell, other, is_one_table) for other in new)}
+    kept = [cell for cell in old if row_key(cell) not in replaced]
     return sorted([*kept, *new], key=lambda cell: (cell["part"], cell["defense"] != CONTROL, cell["defense"]))
 
 
-def _row_key(cell: Published) -> tuple[str, str, int]:
+def row_key(cell: Published) -> tuple[str, str, int]:
+    """Return the part, the defense and the seed of `cell`."""
     return cell["part"], cell["defense"], cell["seed"]
 
 
-def _column_key(cell: Published) -> tuple[str, str]:
-    return cell["part"], cell["attack"]
+def _differ(old: Published, new: Published, is_one_table: bool) -> bool:
+    """Whether two cells of one table have different protocols. A worst case's follows from those of its attacks."""
+    is_same_part = old["part"] == new["part"]
+    if not (is_same_part or is_one_table):
+        return False
+    is_same_task = is_same_part or (old["dataset"], old["model"]) == (new["dataset"], new["model"])
+    is_same_attack = old["attack"] == new["attack"] and old["mode"] != "both"
+    return (is_same_task and _sample(old) != _sample(new)) or (is_same_attack and _attack(old) != _attack(new))
 
 
-def _protocol(cell: Published) -> tuple[object, ...]:
-    return cell["model"], cell["data"], cell["settings"].get("train_size"), cell["protocol"]
+def _sample(cell: Published) -> tuple[object, ...]:
+    return cell["model"], cell["data"], cell["settings"].get("train_size"), cell["protocol"]["sample"]
+
+
+def _attack(cell: Published) -> tuple[object, ...]:
+    return cell["protocol"]["name"], cell["protocol"]["attack"]
 
 
 def all_rows(study: str) -> list[Row]:
     rows: dict[tuple[str, str, int], Row] = {}
     for cell in read_cells(RESULTS / study / "cells.json"):
-        row = rows.setdefault(_row_key(cell), Row(cell["part"], cell["defense"], {}))
+        row = rows.setdefault(row_key(cell), Row(cell["part"], cell["defense"], {}))
         row.cells[cell["attack"], cell["mode"]] = cell
     return list(rows.values())
 

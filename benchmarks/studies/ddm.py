@@ -70,26 +70,16 @@ def _figures(row: Row, mode: str, metric: str) -> list[str]:
 
 
 def detector_table() -> Lines:
-    rows = _by_detector("shortlist")
+    swept = rows_of("ddm", "shortlist").values()
+    rows = {row.shared["parameters"].get("detector"): row for row in swept}
     lines = [["<Detector", "<Figures", *_QUALITY.values(), "CAA", "p against FGWS", "CLA"]]
     for title, paper in _PAPER_DETECTORS.items():
-        row = rows[title]
+        row = rows[title.lower()]
         theirs = [f"{fmean(paper[key]):.1f}" if key in paper else "" for key in (*_QUALITY, "caa")]
-        p = p_value(row, rows["FGWS"], [(attack, "transfer") for attack in STANDARD_ATTACKS])
+        p = p_value(row, rows["fgws"], [(attack, "transfer") for attack in STANDARD_ATTACKS])
         lines.append([title, "paper", *theirs, "", ""])
         lines.append(["", "ours", *_detector_figures(row), p, with_interval(row.shared, "cla", 0)])
     return lines
-
-
-def reaction_table() -> Lines:
-    rows = _by_detector("detectors")
-    body = [[title, *_detector_figures(row), f"{row.shared['cla']:.0f}"] for title, row in rows.items()]
-    return [["<Detector", *_QUALITY.values(), "CAA", "CLA"], *body]
-
-
-def _by_detector(part: str) -> dict[str, Row]:
-    rows = rows_of("ddm", part)
-    return {title: rows[f"ddm[detector={title.lower()}]"] for title in _PAPER_DETECTORS}
 
 
 def _detector_figures(row: Row) -> list[str]:
@@ -98,21 +88,4 @@ def _detector_figures(row: Row) -> list[str]:
     return [f"{mean:.1f}" for mean in means]
 
 
-def budget_table() -> Lines:
-    rows = rows_of("ddm", "budget")
-    control = rows.pop(CONTROL)
-    every = [control, *rows.values()]
-    return [
-        ["<b_M", "none", *(f"{row.shared['parameters']['b_m']:.0%}" for row in rows.values())],
-        ["CLA", *(f"{row.shared['cla']:.0f}" for row in every)],
-        ["CAA, transfer", "", *(f"{fmean(caas(row, 'transfer')):.1f}" for row in rows.values())],
-        ["CAA, direct", *(f"{fmean(caas(row, 'direct')):.1f}" for row in every)],
-    ]
-
-
-TABLES = {
-    "ddm": main_table,
-    "ddm-detectors": detector_table,
-    "ddm-reaction": reaction_table,
-    "ddm-budget": budget_table,
-}
+TABLES = {"ddm": main_table, "ddm-detectors": detector_table}

@@ -3,15 +3,25 @@
 import re
 from pathlib import Path
 
-from studies import audit, ddm, filters, generat, leaderboard
+from advbench.core.errors import InputError
+from studies import ddm, filters, generat, leaderboard
 from studies.layout import markdown
 
 _ROOT = Path(__file__).parents[2]
 DOCS = _ROOT / "docs"
 PAGES = [_ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-_TABLES = audit.TABLES | ddm.TABLES | filters.TABLES | generat.TABLES | leaderboard.TABLES
+_TABLES = ddm.TABLES | filters.TABLES | generat.TABLES | leaderboard.TABLES
 _PLACE = re.compile(r"<!-- table (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def with_tables(page: str) -> str:
-    return _PLACE.sub(lambda place: f"<!-- table {place[1]} -->\n{markdown(_TABLES[place[1]]())}\n<!-- end -->", page)
+    """Return the text of `page` with each of its tables made anew."""
+    return _PLACE.sub(lambda place: f"<!-- table {place[1]} -->\n{_table(place[1])}\n<!-- end -->", page)
+
+
+def _table(name: str) -> str:
+    try:
+        table = _TABLES[name]()
+    except KeyError as lacking:
+        raise InputError(f"The table '{name}' lacks {lacking}. Finish the study's run, and publish it.") from None
+    return table if isinstance(table, str) else markdown(table)

@@ -22,15 +22,3 @@ parts:
       detector: [fgws, wdr, mlmd, ensemble]
       modes: transfer
       mixed_precision: null
-  # The same, with every word scored by what the prediction loses without it.
-  detectors:
-    defense: ddm
-    set:
-      detector: [fgws, wdr, mlmd, ensemble]
-      scoring: reaction
-      modes: transfer
-  # Figure 6.
-  budget:
-    defense: ddm
-    set:
-      b_m: [0.1, 0.2, 0.3, 0.4, 0.5]

@@ -37,28 +37,14 @@ parts:
       freelb-pp.steps: 10
   # The top three of the table.
   seeds:
-    defense: &best [steady, spellcheck, normalize]
+    defense: [steady, spellcheck, normalize]
     seed: [1, 2]
-  # Each answer takes many passes, which is too costly for 200 sentences.
+  # Each answer takes many passes, so this part takes days on a CPU.
   slow-answers:
     defense: [ddm-probabilistic, mi4d, ddm-ensemble, purification, ranmask, rsmi, rmlm, atinter]
-    examples: 30
     set:
       purification.copies: 2
       ranmask.copies: 15
       rsmi.copies: 10
       rmlm.filler: distilbert
       time_limit: 3600
-
-  ag-news:
-    dataset: ag_news
-    defense: *best
-    examples: 20
-    set: {train_size: 2000, validation_size: 200}
-  # It names a file, so run it where `data` is the folder that --data-dir names.
-  sms:
-    dataset: data/filters/sms_spam.jsonl.gz
-    defense: *best
-    harmful: spam
-    examples: 20
-    set: {train_size: 2000, validation_size: 200}

@@ -10,12 +10,12 @@ import pytest
 
 import advbench
 from advbench import InputError
+from advbench.config.choices import choose_defenses
+from advbench.config.request import make_requests
 from advbench.core.registry import DEFENSES
 from publish import add_rows
-from studies.audit import standing
-from studies.cells import Row, read_cells
-from studies.layout import DIRECT_COLUMNS
-from studies.leaderboard import COLUMNS, Entry, papers_four, planned_defenses, ranked
+from studies.cells import as_published, merged, read_cells, row_key
+from studies.leaderboard import leaderboard
 from studies.pages import PAGES, with_tables
 from support import ROOT, cell_of, review_rows, write_csv
 
@@ -33,54 +33,25 @@ def test_the_docs_show_the_committed_cells(page):
     assert with_tables(text) == text, "run benchmarks/publish.py"
 
 
-def test_the_leaderboard_plans_every_defense_that_can_use_its_model():
-    assert set(DEFENSES.names()) - set(planned_defenses()) == {"generat", "guard", "mvp", "llm", "llm-ddm"}
+def test_the_leaderboard_plans_every_defense_that_can_use_its_model_on_one_sample():
+    parts = [request.options for request in make_requests({"config": ROOT / "configs/studies/leaderboard.yaml"})]
+    planned = {name for options in parts for name in choose_defenses(options.defense)}
+    assert set(DEFENSES.names()) - planned == {"generat", "guard", "mvp", "llm", "llm-ddm"}
+    assert len({(options.model, options.dataset, options.attack, options.examples) for options in parts}) == 1
 
 
-def test_ranks_go_by_the_mixture_over_the_seeds_of_the_largest_sample():
-    def row(defense, held, n=100, padding=0, seed=0):
-        def cell(held):
-            return {"n": n, "seed": seed, "cla": 80, "verdicts": [1] * held + [0] * (n - held)}
+def test_the_leaderboard_ranks_as_a_report_does_over_all_parts_and_refuses_two_samples(finished_run):
+    def row(defense, held, **changes):
+        own = (as_published(cell, "a laptop") for cell in finished_run[1] if cell.defense == "none")
+        return [cell | {"defense": defense, "held": held, "caa": held} | changes for cell in own]
 
-        cells = {(attack, "direct"): cell(held) for attack in COLUMNS}
-        return Row("part", defense, cells | {("padding", "direct"): cell(padding)})
-
-    lucky = [row("lucky", held, seed=seed) for seed, held in enumerate((50, 20, 26))]
-    rows = [row("padded", 30, padding=80), *lucky, row("even", 33)]
-    entries = ranked([*rows, row("padded", 27, n=30), lucky[0]])
-    assert [(entry.name, entry.held()) for entry in entries] == [("even", 33), ("lucky", 32), ("padded", 30)]
-    # Wilson's lower bound for 20 of 100, and the upper one for 50.
-    assert entries[1].interval == pytest.approx((13.34, 59.62), abs=0.01)
-    entries = ranked([row("none", 3, n=10), row("none", 5), row("costly", 2, n=10)])
-    assert [(entry.name, entry.held()) for entry in entries] == [("none", 30), ("costly", 20), ("none", 5)]
-    del rows[0].cells["typos", "direct"]
-    with pytest.raises(ValueError, match="'padded' has no cell for typos"):
-        ranked(rows)
-
-
-def test_a_break_under_one_of_its_members_counts_against_the_mixture():
-    verdicts = {
-        "mixture": [1, 1, 1, 1, 1, 1, None, 0],
-        "typos": [0, 1, 1, 1, 1, 1, 1, 1],
-        "disguises": [1, 0, 1, 1, 1, 1, 1, 1],
-        "synonyms": [1, 1, 0, None, 1, 1, 1, 1],
-        "padding": [1, 1, 1, 1, 0, 0, 1, 1],
-    }
-    cells = {(attack, "direct"): {"n": 8, "verdicts": values} for attack, values in verdicts.items()}
-    entry = Entry("smooth", [Row("sst2", "smooth", cells)])
-    assert [entry.held(attack) for attack in verdicts] == [37.5, 87.5, 87.5, 75, 75]
-
-
-def test_the_papers_four_come_from_the_row_with_the_same_parameters():
-    def audited(name, caa, **parameters):
-        return Row("minilm", name, {column: {"caa": caa, "parameters": parameters} for column in DIRECT_COLUMNS})
-
-    def entry(**parameters):
-        return Entry("smooth", [Row("sst2", "smooth", {("mixture", "direct"): {"parameters": parameters}})])
-
-    rows = [audited("other", 1, alpha=0.2), audited("smooth[a]", 2, alpha=0.1), audited("smooth[b]", 3, alpha=0.2)]
-    assert papers_four(entry(alpha=0.2, added_since=True), rows) == "3.0"
-    assert papers_four(entry(alpha=0.3), rows) == ""
+    lucky = [cell for seed, held in enumerate((50, 20, 26)) for cell in row("lucky", held, seed=seed, part=str(seed))]
+    cells = [*row("none", 5), *lucky, *row("even", 33), *row("none", 5, part="again")]
+    lines = leaderboard([*cells, *row("constant", 50, findings=["constant-predictions"])]).splitlines()
+    assert [line.split()[1] for line in lines[2:6]] == ["even", "lucky", "none", "constant"]
+    assert "32.0 ± 15.9" in lines[3] and lines[-1].endswith("constant: constant-predictions.")
+    with pytest.raises(InputError, match="'few' cannot be ranked"):
+        leaderboard([*cells, *row("few", 90, examples="another")])
 
 
 def test_the_guide_to_comparing_a_defense(cli, tiny):
@@ -99,27 +70,10 @@ def test_the_guide_to_comparing_a_defense(cli, tiny):
     exec(check[1], {})
     for arguments in runs:
         cli(*arguments, "--set", "mlflow=false", "--set", "max_length=32")
-    cells = Path("benchmarks/results/leaderboard/cells.json")
-    cells.unlink()
-    add_rows(cells, Path("results/leaderboard"), "a laptop", ["none"])
     subprocess.run([sys.executable, *publish], check=True)
     held = cell_of(advbench.read("results/leaderboard"), "SortLetters", "typos", "direct").held
     table = Path("docs/leaderboard.md").read_text(encoding="utf-8")
-    assert re.search(rf"SortLetters \| [\d.]+ \| [\d.]+ \| \d+ to \d+ \| {held:.1f} \|.* 4 sentences", table)
-    assert "SortLetters" in Path("docs/clean-against-held.svg").read_text(encoding="utf-8")
-
-
-def test_the_examples_that_stand_are_counted_at_each_point_of_the_audit():
-    cascade = [
-        ("textfooler", "transfer", 20, 5),
-        ("deepwordbug", "transfer", 15, 1),
-        ("deepwordbug", "direct", 14, 7),
-        ("deepwordbug-margin", "direct", 7, 2),
-        ("charmer", "direct", 5, 3),
-    ]
-    stages = [dict(zip(("attack", "mode", "tried", "broke"), stage, strict=True)) for stage in cascade]
-    assert standing(stages) == (20, 14, 7, 2)
-    assert standing(stages[2:]) == (14, 14, 7, 2)
+    assert re.search(rf"SortLetters[^|]*\|[^|]+\| \**{held:.1f}\** \(", table) and "| steady" not in table
 
 
 def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_run):
@@ -131,16 +85,24 @@ def test_published_cells_have_the_figures_and_none_of_the_texts(study, finished_
         assert not any(text in content for record in cell.records for text in (*record.original, *record.perturbed))
 
 
-def test_a_row_joins_only_rows_of_its_own_protocol(study, small):
+def test_a_row_joins_those_of_its_protocol_and_replaces_the_others(study, small, capsys):
     path = Path("cells.json")
     add_rows(path, study, "a laptop", ["none"])
     add_rows(path, study, "a server", ["ddm"])
-    before = read_cells(path)
-    assert {(cell["defense"], cell["machine"]) for cell in before} == {("none", "a laptop"), ("ddm", "a server")}
+    assert {(c["defense"], c["machine"]) for c in read_cells(path)} == {("none", "a laptop"), ("ddm", "a server")}
     advbench.run(**small | {"examples": 8}, defense="ddm", out=study / "main")
-    with pytest.raises(InputError, match="another model, data, sample or protocol"):
-        add_rows(path, study, "a server", ["ddm"])
-    assert read_cells(path) == before
+    add_rows(path, study, "a server", ["ddm"])
+    assert {(cell["defense"], cell["n"]) for cell in read_cells(path)} == {("ddm", 8)}
+    assert "Removed none with seed 0 from main" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("is_one_table", "parts"), [(True, {"new"}), (False, {"new", "old"})])
+def test_a_new_version_of_an_attack_replaces_the_other_parts_of_its_table(finished_run, is_one_table, parts):
+    new = [as_published(cell, "a laptop") | {"part": "new"} for cell in finished_run[1]]
+    same = [cell | {"part": "old", "model": "another"} for cell in new]
+    assert set(map(row_key, merged(same, new, is_one_table=is_one_table))) == set(map(row_key, same + new))
+    older = [cell | {"protocol": cell["protocol"] | {"attack": {"version": 0}}} for cell in same]
+    assert {cell["part"] for cell in merged(older, new, is_one_table=is_one_table)} == parts
 
 
 def test_one_part_is_published_without_the_namesakes_in_another(study):
