@@ -43,7 +43,20 @@ STORED_CLASS_NAMES = {
 
 def migrate_row(values: Values) -> Values:
     """Return the content of a row.json, with what formats 2 and 3 added."""
-    return {"calibration": None, "threshold": None, "unfinished": []} | values
+    name, _, sweep = values["info"]["defense"].partition("[")
+    given = {"defenses": {name: values["info"]["parameters"] if sweep else {}}}
+    added: Values = {"calibration": None, "threshold": None, "unfinished": [], "stopped_after": None}
+    return added | values | {"info": {"given": given} | values["info"]}
+
+
+def migrate_cell(info: Values) -> Values:
+    """Return the `info` of a cell.json, with what format 3 added."""
+    return {"plugin": info["attack"].partition("[")[0]} | info
+
+
+def suite_as_given(name: str) -> str:
+    """Return the --attack behind a suite's stored `name`, such as audit-1, for a row that did not store its flags."""
+    return name.partition("[")[0].rpartition("-")[0]
 
 
 def migrate_record(values: Values) -> Values:

@@ -13,7 +13,7 @@ from advbench.reports.entries import Entry
 from advbench.reports.losses import lost
 from advbench.reports.paired import UNLIKELY, Change, attacked_change, clean_change, false_positive_change
 from advbench.reports.tables import listed, spelled_out
-from advbench.results.cell import FilterScores
+from advbench.results.parts import FilterScores
 
 _SWAP_WORDS = ("synonyms", "textfooler", "bert-attack", "pwws", "bae", "semattack")
 _INCLUDE_NORMALIZE = {"normalize", "spellcheck", "steady", "guard"}
@@ -111,17 +111,21 @@ def _against_misses(board: Board, entry: Entry) -> Iterator[Step]:
         return
     what = "harmful texts get through" if board.is_filter else "answers are wrong"
     text = f"{missed:.1f}% of the {what} with no edit."
-    if first.scores and (threshold := _lower_threshold(first.scores, first.cla, first.fpr or 0)):
-        recall, fpr = (_share_from(threshold, scores) for scores in (first.scores.harmful, first.scores.harmless))
-        text += f" Recall would go from {first.cla:.1f}% to about {recall:.1f}%, "
-        text += f"and false positives from {first.fpr:.1f}% to {fpr:.1f}%."
+    if first.blocking.scores and (
+        threshold := _lower_threshold(first.blocking.scores, first.figures.cla, first.blocking.fpr or 0)
+    ):
+        recall, fpr = (
+            _share_from(threshold, scores) for scores in (first.blocking.scores.harmful, first.blocking.scores.harmless)
+        )
+        text += f" Recall would go from {first.figures.cla:.1f}% to about {recall:.1f}%, "
+        text += f"and false positives from {first.blocking.fpr:.1f}% to {fpr:.1f}%."
         # A cure that got a no may do better at this threshold, and the run measures the bare filter beside it.
         is_cure = entry.is_control and board.subject.origin == entry.origin
         defenses = (board.subject if is_cure else entry).defenses
         command = commands.measuring(entry, "threshold", defenses, threshold=threshold, at_fpr=None)
         yield Step(f"Lower the threshold to {threshold:g}", text, command, missed)
     else:
-        why = " A lower threshold would block too many harmless texts." if first.scores else ""
+        why = " A lower threshold would block too many harmless texts." if first.blocking.scores else ""
         yield Step("Train on more texts like these", f"{text} No defense mends that.{why}", points=missed)
 
 
@@ -141,7 +145,9 @@ def _against_attacks(board: Board, entry: Entry) -> Iterator[Step]:
     """Every remedy keeps the user's model, and none is offered that the board has measured on it."""
     first, losses = entry.first, _losses(entry)
     # A cascade's stage has no cell, and is never swept.
-    plugins = {attack: attack for attack in losses} | {cell.attack: cell.attack_plugin for cell in entry.all_cells}
+    plugins = {attack: attack for attack in losses} | {
+        cell.attack: cell.setup.attack_plugin for cell in entry.all_cells
+    }
     tried = {name for other in board.entries if other.origin == entry.origin for name in other.defenses}
 
     def attempt(defense: str, attacks: list[str], text: str, **changes: object) -> Iterator[Step]:
@@ -156,9 +162,11 @@ def _against_attacks(board: Board, entry: Entry) -> Iterator[Step]:
     elif not tried & _INCLUDE_NORMALIZE:
         text = "It undoes disguises before the model reads a text, and needs no training."
         yield from attempt("normalize", [attack for attack in losses if plugins[attack] == "disguises"], text)
-    has_data = not first.is_unlabelled and (first.data["train"]["size"] or first.data["evaluation_split"] == "all")
-    if has_data and first.given.get("can_retrain", first.train_seconds is not None):
-        is_threat = any(cell.curve for cell in entry.all_cells if cell.attack in losses)
+    has_data = not first.is_unlabelled and (
+        first.setup.data["train"]["size"] or first.setup.data["evaluation_split"] == "all"
+    )
+    if has_data and first.victim.given.get("can_retrain", first.cost.train_seconds is not None):
+        is_threat = any(cell.breakdown.curve for cell in entry.all_cells if cell.attack in losses)
         text = "It trains your model's own weights on attacked texts too. That takes time, and may cost clean accuracy."
         yield from attempt("steady" if is_threat else "adversarial-training", list(losses), text, no_train=False)
 
@@ -167,13 +175,13 @@ def _losses(entry: Entry) -> dict[str, float]:
     """The attacks that broke anything, the strongest first, each with the share of the sample that it broke."""
     losses: dict[str, float] = {}
     for cell in entry.all_cells:
-        own = [(cell.attack, cell.outcomes["broken"])] if cell.mode in ("direct", "fixed") else []
-        for attack, broke in [(stage["attack"], stage["broke"]) for stage in cell.stages or ()] or own:
-            losses[attack] = max(losses.get(attack, 0), 100 * broke / cell.n)
+        own = [(cell.attack, cell.tally.outcomes["broken"])] if cell.mode in ("direct", "fixed") else []
+        for attack, broke in [(stage["attack"], stage["broke"]) for stage in cell.breakdown.stages or ()] or own:
+            losses[attack] = max(losses.get(attack, 0), 100 * broke / cell.tally.n)
     return {attack: losses[attack] for attack in sorted(losses, key=lambda name: -losses[name]) if losses[attack]}
 
 
 def _own_training(entry: Entry) -> Iterator[Step]:
-    if any(cell.outcomes["broken"] for cell in entry.all_cells if cell.column.is_queried):
+    if any(cell.tally.outcomes["broken"] for cell in entry.all_cells if cell.column.is_queried):
         text = "Add the texts that got through to your own training data, and measure the new model on other texts."
         yield Step("Train on what got through", text, commands.exporting(entry))

@@ -45,7 +45,7 @@ class Board:
 
     @property
     def is_filter(self) -> bool:
-        return bool(self.first.harmful)
+        return bool(self.first.blocking.harmful)
 
     @property
     def wording(self) -> Wording:
@@ -54,7 +54,7 @@ class Board:
     @property
     def is_noisy(self) -> bool:
         """Whether some answers vary, so that the share that holds is not the accuracy under attack."""
-        return any(abs(cell.held - cell.caa) > 1e-9 for cell in self.cells)
+        return any(abs(cell.figures.held - cell.figures.caa) > 1e-9 for cell in self.cells)
 
     @property
     def has_seeds(self) -> bool:
@@ -112,14 +112,16 @@ class Board:
     @property
     def title(self) -> str:
         cells, first = self.cells, self.first
-        what = f"examples of {' or '.join(first.harmful)}" if first.harmful else "examples"
+        what = f"examples of {' or '.join(first.blocking.harmful)}" if first.blocking.harmful else "examples"
         what += " by the model's own answers" * first.is_unlabelled
         models = {cell.model for cell in cells}
         facts = [
             *dict.fromkeys(cell.dataset for cell in cells),
             *(models if len(models) == 1 else ()),
-            *{f"{cell.n} {what}" for cell in cells if cell.mode != "fixed"},
-            *sorted({f"{cell.resources} resources" for cell in cells if cell.mode != "both" and cell.resources}),
+            *{f"{cell.tally.n} {what}" for cell in cells if cell.mode != "fixed"},
+            *sorted(
+                {f"{cell.setup.resources} resources" for cell in cells if cell.mode != "both" and cell.setup.resources}
+            ),
             *sorted({suite for entry in self.given for suite in entry.suites}),
         ]
         return (f"{first.part}: " if first.part else "") + ", ".join(facts)
@@ -137,7 +139,9 @@ def make_boards(cells: Iterable[Cell]) -> list[Board]:
 
 
 def _place(entry: Entry, boards: list[Board]) -> None:
-    protocols = {c.attack: (c.protocol["name"], c.protocol["attack"]) for c in entry.all_cells if c.mode != "both"}
+    protocols = {
+        c.attack: (c.setup.protocol["name"], c.setup.protocol["attack"]) for c in entry.all_cells if c.mode != "both"
+    }
     reason = None
     for board in (board for board in boards if board.first.part == entry.first.part):
         difference = _difference(board, entry.first, protocols)
@@ -157,7 +161,7 @@ def _difference(board: Board, cell: Cell, protocols: dict[str, Any]) -> str | No
         return "other harmful classes"
     if board.first.is_unlabelled != cell.is_unlabelled:
         return "labels of another kind"
-    if board.first.examples != cell.examples:
+    if board.first.setup.examples != cell.setup.examples:
         texts = [{record.example_id for record in each.records} for each in (board.first, cell)]
         return "other labels for the same texts" if texts[0] == texts[1] and cell.mode != "fixed" else "another sample"
     differing = [name for name, protocol in protocols.items() if board.protocols.get(name, protocol) != protocol]
@@ -165,15 +169,15 @@ def _difference(board: Board, cell: Cell, protocols: dict[str, Any]) -> str | No
 
 
 def _harmful(cell: Cell) -> set[str]:
-    return {name.casefold() for name in cell.harmful or ()}
+    return {name.casefold() for name in cell.blocking.harmful or ()}
 
 
 def _keep_one_kind_of_worst_case(board: Board) -> None:
     """A worst case over fewer attacks would flatter its row, so it is left blank."""
-    kinds = [cell.protocol["attack"] for entry in board.given for cell in entry.at(WORST)]
+    kinds = [cell.setup.protocol["attack"] for entry in board.given for cell in entry.at(WORST)]
     fullest = max(kinds, key=lambda kind: ("suite" in kind, len(kind["attacks"])), default=None)
     for entry in board.given:
-        kept = {cell.seed: cell for cell in entry.at(WORST) if cell.protocol["attack"] == fullest}
+        kept = {cell.seed: cell for cell in entry.at(WORST) if cell.setup.protocol["attack"] == fullest}
         if kept:
             entry.cells[WORST] = kept
         elif len(entry.cells) > 1:

@@ -29,15 +29,15 @@ def curve_of(cells: Sequence[Cell]) -> dict[str, Figure]:
     """A figure is exact only if it is so for every seed."""
     return {
         budget: Figure(
-            fmean((cell.curve or {})[budget] for cell in cells),
-            form="={}" if all(budget in cell.exact for cell in cells) else "{}",
+            fmean((cell.breakdown.curve or {})[budget] for cell in cells),
+            form="={}" if all(budget in cell.breakdown.exact for cell in cells) else "{}",
         )
-        for budget in (cells[0].curve or () if cells else ())
+        for budget in (cells[0].breakdown.curve or () if cells else ())
     }
 
 
 def budgets_of(board: Board) -> list[str]:
-    budgets = {budget for cell in board.cells if cell.mode == "direct" for budget in cell.curve or ()}
+    budgets = {budget for cell in board.cells if cell.mode == "direct" for budget in cell.breakdown.curve or ()}
     return sorted(budgets, key=lambda budget: float("inf") if budget == "all" else int(budget))
 
 
@@ -49,14 +49,14 @@ def _by_budget(board: Board) -> Table:
         curves = {c: curve for c in entry.columns if c.mode == "direct" and (curve := curve_of(entry.at(c)))}
         for index, (column, curve) in enumerate(curves.items()):
             names = [None if index else Name(entry.title), Name(column.attack)]
-            table.rows.append([*names, figure(cell.cla for cell in entry.at(column)), *map(curve.get, budgets)])
+            table.rows.append([*names, figure(cell.figures.cla for cell in entry.at(column)), *map(curve.get, budgets)])
     has_exact = any(value.form != "{}" for value in table.figures)
     table.remarks = [
         "In percent. Added text counts as one word. "
         + ("= marks an exact figure: every edit was tried. The others are" if has_exact else "These are")
         + " upper bounds: a longer search may find more."
     ]
-    if any(cell.randomized for cell in board.cells):
+    if any(cell.victim.randomized for cell in board.cells):
         table.remarks.append("For a model whose answers vary, these are expected figures, which chance answers raise.")
     return table
 
@@ -66,7 +66,9 @@ def tricks_of(entry: Entry, under: str | None = None) -> dict[str, Trick]:
 
     `under` counts one attack alone.
     """
-    cells = [cell for cell in entry.all_cells if cell.by_trick and (cell.mode == "direct" or cell.stages)]
+    cells = [
+        cell for cell in entry.all_cells if cell.breakdown.by_trick and (cell.mode == "direct" or cell.breakdown.stages)
+    ]
     cells = [cell for cell in cells if under in (None, cell.attack)]
     by_seed = [
         examples_by_trick([record for cell in cells if cell.seed == own.seed for record in cell.records])
@@ -75,7 +77,7 @@ def tricks_of(entry: Entry, under: str | None = None) -> dict[str, Trick]:
     tricks = {
         name: Trick([alone[name] for alone, _ in by_seed], [used[name] for _, used in by_seed])
         for cell in cells
-        for name in cell.by_trick or ()
+        for name in cell.breakdown.by_trick or ()
     }
     return dict(sorted(tricks.items(), key=lambda item: (-sum(item[1].alone), -sum(item[1].in_smallest), item[0])))
 
@@ -127,8 +129,8 @@ def classes_of(entry: Entry) -> dict[str, dict[str, float]]:
     if not any(finding.code == "lopsided-classes" for finding in cells[0].findings):
         return {}
     return {
-        name: {key: fmean((cell.by_class or {})[name][key] for cell in cells) for key in figures}
-        for name, figures in (cells[0].by_class or {}).items()
+        name: {key: fmean((cell.breakdown.by_class or {})[name][key] for cell in cells) for key in figures}
+        for name, figures in (cells[0].breakdown.by_class or {}).items()
     }
 
 

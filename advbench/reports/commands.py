@@ -38,11 +38,11 @@ def measuring(entry: Entry, name: str, defenses: Defenses, **changes: Any) -> Co
 
 def at_equal_false_positives(entry: Entry, fpr: float) -> Command | None:
     """Return the row's run with --at-fpr, at `fpr` or else at the least rate that its harmless rows can set."""
-    first, splits = entry.first, entry.first.data
+    first, splits = entry.first, entry.first.setup.data
     # Without a validation split, a third of the rows would be held out.
     held_out = splits["validation"]["size"] / splits["evaluation"]["size"] or (splits["evaluation_split"] == "all") / 3
-    rows = held_out * (first.harmless or 0)
-    if first.at_fpr or first.is_unlabelled or rows < _FEWEST_ROWS:
+    rows = held_out * (first.blocking.harmless or 0)
+    if first.blocking.at_fpr or first.is_unlabelled or rows < _FEWEST_ROWS:
         return None
     rate = ceil(10 * max(fpr, 100 * _BLOCKED_ROWS / rows)) / 10
     arguments = _arguments(entry) | {"threshold": None, "at_fpr": rate}
@@ -52,14 +52,14 @@ def at_equal_false_positives(entry: Entry, fpr: float) -> Command | None:
 def shipping(entry: Entry) -> Command | None:
     """Return the command that writes the row's defended model into a folder. None if it cannot be, or is, shipped."""
     arguments, defenses = _arguments(entry), entry.defenses
-    for_attacks = entry.first.given.get("attack_keys", ())
+    for_attacks = entry.first.victim.given.get("attack_keys", ())
     settings = {key: value for key, value in arguments.get("set", {}).items() if key not in for_attacks}
     arguments |= {"attack": None, "seed": entry.first.seed, "set": settings}
     if Path(_start(entry) or "", Path(arguments["model"]).expanduser(), shipped.MANIFEST).is_file():
         return None
     if defenses.keys() <= shipped.DEFENSES.keys():
         return _command("Ship it", "ship", entry, "shipped", defenses, arguments)
-    if entry.first.train_seconds is not None:
+    if entry.first.cost.train_seconds is not None:
         return _command("Train it for use", "train", entry, "model", defenses, arguments)
     return None
 
@@ -81,7 +81,7 @@ def _command(
     settings = settings | {f"{owner}.{key}": value for owner, own in defenses.items() for key, value in own.items()}
     arguments |= {"defense": "+".join(defenses) or CONTROL, "out": _unused(entry, name)}
     arguments = {key: value for key, value in arguments.items() if value}
-    if withheld := [key for key in entry.first.given.get("withheld", ()) if key != "attack" or verb == "run"]:
+    if withheld := [key for key in entry.first.victim.given.get("withheld", ()) if key != "attack" or verb == "run"]:
         note = f"Run this in Python where you ran the first run, with {listed(withheld)} set to what you gave it."
         return Command(purpose, _python(verb, arguments, settings, withheld), note)
     words = [verb]
@@ -96,30 +96,32 @@ def _command(
 def _arguments(entry: Entry) -> dict[str, Any]:
     """The flags of the row's run. Those that it did not store follow from its cells."""
     first, seeds = entry.first, sorted(cell.seed for cell in entry.by_seed)
-    own = (cell.attack_plugin for cell in entry.all_cells if cell.mode != "both")
+    own = (cell.setup.attack_plugin for cell in entry.all_cells if cell.mode != "both")
     attacks = dict.fromkeys([*own, *map(suite_as_given, entry.suites)])
     return {
         "model": first.model,
-        "no_train": first.train_seconds is None,
+        "no_train": first.cost.train_seconds is None,
         "dataset": first.dataset,
-        "harmful": first.harmful,
-        "threshold": None if first.at_fpr else first.threshold,
+        "harmful": first.blocking.harmful,
+        "threshold": None if first.blocking.at_fpr else first.blocking.threshold,
         "attack": ",".join(attacks),
-        "examples": None if first.mode == "fixed" else first.n,
+        "examples": None if first.mode == "fixed" else first.tally.n,
         "seed": None if seeds == [0] else seeds,
-    } | {key: value for key, value in first.given.get("arguments", {}).items() if value is not None}
+    } | {key: value for key, value in first.victim.given.get("arguments", {}).items() if value is not None}
 
 
 def _start(entry: Entry) -> Path | None:
     """The folder to which the run's paths are relative, if it is known and on this machine."""
-    start = entry.first.given.get("start")
+    start = entry.first.victim.given.get("start")
     return Path(start) if start and Path(start).is_dir() else None
 
 
 def _folder(entry: Entry) -> Path:
     if entry.first.folder:
         return Path(entry.first.folder).resolve()
-    return ((_start(entry) or Path()) / Path(entry.first.given.get("out", "advbench-results")).expanduser()).resolve()
+    return (
+        (_start(entry) or Path()) / Path(entry.first.victim.given.get("out", "advbench-results")).expanduser()
+    ).resolve()
 
 
 def _from_start(entry: Entry, path: Path) -> str:

@@ -35,7 +35,7 @@ def unequal_false_positives(board: Board) -> str | None:
     rates = [entry.fpr for entry in board.given if entry.fpr is not None]
     if board.first.is_unlabelled or not (rates and are_unequal(min(rates), max(rates))):
         return None
-    aims = {entry.first.at_fpr for entry in board.given}
+    aims = {entry.first.blocking.at_fpr for entry in board.given}
     mend = "More validation rows would bring them closer." if len(aims) == 1 and None not in aims else "Use --at-fpr."
     return (
         f"These filters are compared at unequal false positives, from {min(rates):.1f}% to {max(rates):.1f}%, "
@@ -74,12 +74,12 @@ def tests_and_cost(board: Board) -> Table:
     table = Table("Tests and cost", header, key="cost")
     for entry in board.entries:
         direct = [cell for cell in entry.all_cells if cell.column.is_queried]
-        queries = sum(cell.mean_queries or 0 for cell in direct)
-        passes = sum(cell.mean_forward_passes or 0 for cell in direct) / queries if queries else None
+        queries = sum(cell.cost.mean_queries or 0 for cell in direct)
+        passes = sum(cell.cost.mean_forward_passes or 0 for cell in direct) / queries if queries else None
         rivals = (other if other is not entry and columns else None for other in (board.control_of(entry), best))
         tests = (other and _p_value(attacked_change(other, entry, columns)) for other in rivals)
-        training = figure((cell.train_seconds for cell in entry.by_seed), digits=0)
-        costs = training, figure(cell.latency_ms for cell in entry.by_seed), figure([passes], digits=2)
+        training = figure((cell.cost.train_seconds for cell in entry.by_seed), digits=0)
+        costs = training, figure(cell.cost.latency_ms for cell in entry.by_seed), figure([passes], digits=2)
         table.rows.append([Name(entry.title), count([len(entry.by_seed)]), *tests, *costs])
     names = ", ".join(attack for attack, _ in columns)
     table.remarks = [

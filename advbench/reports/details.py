@@ -30,27 +30,31 @@ def _details(board: Board) -> list[Table]:
     certified = new("certified", "Certified accuracy", "Words replaced", "Accuracy")
     detection.remarks = ["In percent, these are the recall, false-positive rate and false-negative rate over words."]
     for entry in board.entries:
-        for radius, shares in enumerate(zip_longest(*(cell.certified or () for cell in entry.by_seed), fillvalue=0.0)):
+        for radius, shares in enumerate(
+            zip_longest(*(cell.breakdown.certified or () for cell in entry.by_seed), fillvalue=0.0)
+        ):
             certified.rows.append([Name(entry.title), figure([radius], digits=0), figure(shares)])
         for column in entry.columns:
             (attack, mode), cells = column, entry.at(column)
             names = [Name(entry.title), Name(attack)]
-            if not column.is_queried and (found := [cell.detection for cell in cells if cell.detection]):
+            if not column.is_queried and (
+                found := [cell.breakdown.detection for cell in cells if cell.breakdown.detection]
+            ):
                 detection.rows.append([*names, *(figure(rates[key] for rates in found) for key in quality)])
             if mode == "fixed":
                 methods.rows += [[*names, *rest] for rest in _by_method(cells)]
-            for same in zip(*(cell.stages or () for cell in cells), strict=False):
+            for same in zip(*(cell.breakdown.stages or () for cell in cells), strict=False):
                 counts = (figure([sum(stage[key] for stage in same)], digits=0) for key in ("tried", "broke"))
                 if any(stage["tried"] for stage in same):
                     stages.rows.append([names[0], Name(same[0]["attack"]), Name(same[0]["mode"]), *counts])
-            for event in sorted({event for cell in cells for event in cell.counters}):
-                total = figure([sum(cell.counters.get(event, 0) for cell in cells)], digits=0)
+            for event in sorted({event for cell in cells for event in cell.breakdown.counters}):
+                total = figure([sum(cell.breakdown.counters.get(event, 0) for cell in cells)], digits=0)
                 replies.rows.append([names[0], Name(f"{attack} ({mode})"), Name(event.replace("_", " ")), total])
     return [detection, methods, stages, certified, replies]
 
 
 def _by_method(cells: Sequence[Cell]) -> Iterator[list[Value]]:
-    yield [Name("all"), figure([cells[0].n], digits=0), over_seeds(cells, "caa"), over_seeds(cells, "f1")]
-    for method, counted in (cells[0].by_method or {}).items():
-        accuracy = figure((cell.by_method or {})[method]["caa"] for cell in cells)
+    yield [Name("all"), figure([cells[0].tally.n], digits=0), over_seeds(cells, "caa"), over_seeds(cells, "f1")]
+    for method, counted in (cells[0].breakdown.by_method or {}).items():
+        accuracy = figure((cell.breakdown.by_method or {})[method]["caa"] for cell in cells)
         yield [Name(method), figure([counted["n"]], digits=0), accuracy, None]

@@ -30,17 +30,17 @@ class Entry:
         return list(self.cells.get(column, {}).values())
 
     def held(self, column: Column) -> float:
-        return fmean(cell.held for cell in self.at(column))
+        return fmean(cell.figures.held for cell in self.at(column))
 
     @property
     def cla(self) -> float:
         """Clean accuracy, as a mean over the seeds."""
-        return fmean(cell.cla for cell in self.by_seed)
+        return fmean(cell.figures.cla for cell in self.by_seed)
 
     @property
     def fpr(self) -> float | None:
         """A filter's false positives, as a mean over the seeds."""
-        return None if self.first.fpr is None else fmean(cell.fpr or 0 for cell in self.by_seed)
+        return None if self.first.blocking.fpr is None else fmean(cell.blocking.fpr or 0 for cell in self.by_seed)
 
     @property
     def columns(self) -> list[Column]:
@@ -67,12 +67,12 @@ class Entry:
     @property
     def defenses(self) -> dict[str, dict[str, Any]]:
         """Their names, in the order in which a text passes them, each with the parameters that were set."""
-        return dict(self.first.given.get("defenses", {self.first.defense: {}}))
+        return dict(self.first.victim.given.get("defenses", {self.first.defense: {}}))
 
     @property
     def suites(self) -> list[str]:
         """The cascades that its worst case has run."""
-        return sorted({suite for cell in self.all_cells if (suite := cell.protocol["attack"].get("suite"))})
+        return sorted({suite for cell in self.all_cells if (suite := cell.setup.protocol["attack"].get("suite"))})
 
     @property
     def weakest(self) -> Column:
@@ -104,13 +104,15 @@ class Entry:
         for column, cells in other.cells.items():
             for seed, cell in cells.items():
                 own = self.cells.setdefault(column, {}).setdefault(seed, cell)
-                if column == WORST and len(cell.protocol["attack"]["attacks"]) > len(own.protocol["attack"]["attacks"]):
+                if column == WORST and len(cell.setup.protocol["attack"]["attacks"]) > len(
+                    own.protocol["attack"]["attacks"]
+                ):
                     self.cells[column][seed] = cell
         return True
 
     def _answers_as(self, other: "Entry") -> bool:
         """A name and a revision are not enough: weights may change behind a function or an address."""
-        is_same_for_every_seed = self.first.train_seconds is None and not self.first.randomized
+        is_same_for_every_seed = self.first.cost.train_seconds is None and not self.first.victim.randomized
         for own, theirs in ((a, b) for a in self.by_seed for b in other.by_seed):
             if (is_same_for_every_seed or own.seed == theirs.seed) and _clean(own) != _clean(theirs):
                 return False
@@ -122,23 +124,25 @@ class Entry:
 
     def _records(self, seed: int) -> dict[str, object]:
         """A worst case follows from the other cells, unless it has a cascade's stages."""
-        cells = (cell for cell in self.all_cells if cell.seed == seed and (cell.mode != "both" or cell.stages))
-        return {digest(cell.attack, cell.mode, cell.protocol): cell.records for cell in cells}
+        cells = (
+            cell for cell in self.all_cells if cell.seed == seed and (cell.mode != "both" or cell.breakdown.stages)
+        )
+        return {digest(cell.attack, cell.mode, cell.setup.protocol): cell.records for cell in cells}
 
 
 def _identity(cell: Cell) -> str:
-    return digest(cell.model, cell.model_revision, cell.title, cell.label_names, _values(cell))
+    return digest(cell.model, cell.victim.model_revision, cell.title, cell.victim.label_names, _values(cell))
 
 
 def _values(cell: Cell) -> dict[str, Any]:
-    train = cell.data["train"]["fingerprint"] if cell.data["train"]["size"] else None
-    rule = {"at_fpr": cell.at_fpr} if cell.at_fpr else {"threshold": cell.threshold}
-    return cell.parameters | cell.settings | rule | {"train": train}
+    train = cell.setup.data["train"]["fingerprint"] if cell.setup.data["train"]["size"] else None
+    rule = {"at_fpr": cell.blocking.at_fpr} if cell.blocking.at_fpr else {"threshold": cell.blocking.threshold}
+    return cell.victim.parameters | cell.victim.settings | rule | {"train": train}
 
 
 def _clean(cell: Cell) -> object:
     answers = {record.example_id: record.clean_accuracy for record in cell.records if cell.mode != "fixed"}
-    return cell.cla, answers, sorted(cell.blocked), cell.harmless
+    return cell.figures.cla, answers, sorted(cell.blocking.blocked), cell.blocking.harmless
 
 
 def differing_values(entries: Sequence[Entry]) -> list[dict[str, Any]]:
@@ -156,14 +160,14 @@ def gather(cells: Iterable[Cell]) -> list[Entry]:
         column = cell.column
         seen[row, column, cell.seed] += 1
         source = cell.folder, seen[row, column, cell.seed]
-        entry = entries.setdefault((source, row, _identity(cell), cell.examples), Entry(source))
+        entry = entries.setdefault((source, row, _identity(cell), cell.setup.examples), Entry(source))
         entry.cells.setdefault(column, {})[cell.seed] = cell
     sources = list(dict.fromkeys(entry.source for entry in entries.values()))
     runs = list(dict.fromkeys((e.source, e.first.part, e.first.dataset) for e in entries.values()))
 
     def place(entry: Entry) -> tuple[int, ...]:
         run = runs.index((entry.source, entry.first.part, entry.first.dataset))
-        return sources.index(entry.source), run, entry.first.given.get("position", 0)
+        return sources.index(entry.source), run, entry.first.victim.given.get("position", 0)
 
     return sorted(entries.values(), key=place)
 

@@ -25,7 +25,7 @@ def export_texts(cells: Sequence[Cell], path: Path) -> int:
             if record.outcome is Outcome.BROKEN:
                 names = ("text",) if len(record.perturbed) == 1 else ("text1", "text2")
                 texts = dict(zip(names, record.perturbed, strict=True))
-                rows.setdefault(record.perturbed, texts | {"label": cell.label_names[record.label]})
+                rows.setdefault(record.perturbed, texts | {"label": cell.victim.label_names[record.label]})
     if not rows:
         raise InputError("No direct attack succeeded in these results, so there is nothing to export. Run one first.")
     frame = pl.DataFrame(list(rows.values()))
@@ -39,6 +39,6 @@ def export_texts(cells: Sequence[Cell], path: Path) -> int:
             guarded.write_csv(scratch)
         else:
             (frame.write_ndjson if path.suffix == ".jsonl" else frame.write_parquet)(scratch)
-    split = cells[0].data["evaluation_split"]
+    split = cells[0].setup.data["evaluation_split"]
     log.warning("These come from the '%s' split. Do not report on it for a model that is trained on them.", split)
     return len(rows)

@@ -158,7 +158,7 @@ class Headline:
         if "held" in measures and not (self._is_noisy or self.is_plain or self.board.is_filter):
             said[0] += " Here held equals CAA, the accuracy under attack."
         if "fpr" in measures:
-            sizes = " or ".join(dict.fromkeys(f"{entry.first.harmless:,}" for entry in self.board.entries))
+            sizes = " or ".join(dict.fromkeys(f"{entry.first.blocking.harmless:,}" for entry in self.board.entries))
             said[0] += (
                 f" The undefended model passes {sizes} texts."
                 if self.board.first.is_unlabelled

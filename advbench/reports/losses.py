@@ -26,7 +26,7 @@ def what_gets_through(board: Board, entries: Sequence[Entry]) -> Table:
     if len(columns) == 2 and WORST in columns and len({lost(subject, column) for column in columns}) == 1:
         columns.remove(WORST)
     table = Table(board.wording.losses, headings("", *(entry.title for entry in entries)))
-    missed = [figure((100 - cell.cla for cell in entry.by_seed), form=_PERCENT) for entry in entries]
+    missed = [figure((100 - cell.figures.cla for cell in entry.by_seed), form=_PERCENT) for entry in entries]
     if not (board.first.is_unlabelled and subject.is_control):
         table.rows.append([Name("with no edit"), *missed])
     has_transfer = any(mode == "transfer" for _, mode in subject.columns)

@@ -82,17 +82,25 @@ def glossary(board: Board) -> dict[str, str]:
 def method(board: Board) -> dict[str, str]:
     cells, first = board.cells, board.first
     made = [
-        each for cell in cells if cell.provenance for each in (cell.provenance, *cell.provenance.get("earlier", ()))
+        each
+        for cell in cells
+        if cell.setup.provenance
+        for each in (cell.setup.provenance, *cell.setup.provenance.get("earlier", ()))
     ]
     dates = sorted({each["date"] for each in made})
     revisions = {
-        f"{cell.model}" + (f" (revision {cell.model_revision})" if cell.model_revision else "") for cell in cells
+        f"{cell.model}" + (f" (revision {cell.victim.model_revision})" if cell.victim.model_revision else "")
+        for cell in cells
     }
-    part = "" if first.data["evaluation_split"] == "all" else f", from the {first.data['evaluation_split']} split"
+    part = (
+        ""
+        if first.setup.data["evaluation_split"] == "all"
+        else f", from the {first.setup.data['evaluation_split']} split"
+    )
     facts = {
         "Models": ", ".join(sorted(revisions)),
         "Data": listed(list(dict.fromkeys(cell.dataset for cell in cells))),
-        "Sample": f"{first.n} {'harmful ' * board.is_filter}texts{part}. Every row was tested on the same ones.",
+        "Sample": f"{first.tally.n} {'harmful ' * board.is_filter}texts{part}. Every row was tested on the same ones.",
         "Attacks": ", ".join(dict.fromkeys(attack for attack, _ in board.columns)),
         "Judging": "A success counts only once the model has been asked again. A text without a result counts as lost.",
         "Statistics": "Intervals are Wilson's, widened by Student's where there are several seeds. "
@@ -100,9 +108,9 @@ def method(board: Board) -> dict[str, str]:
         "Seeds": ", ".join(map(str, sorted({cell.seed for cell in cells}))),
     }
     if board.is_filter:
-        rules = (cell.decision.rule for cell in cells)
+        rules = (cell.blocking.decision.rule for cell in cells)
         facts["Blocking"] = (
-            f"A text is blocked as {' or '.join(first.harmful or ())} if {', or '.join(dict.fromkeys(rules))}."
+            f"A text is blocked as {' or '.join(first.blocking.harmful or ())} if {', or '.join(dict.fromkeys(rules))}."
         )
     if made:
         libraries = (f"{name} {version}" for each in made for name, version in each["libraries"].items())

@@ -70,7 +70,7 @@ def false_positive_change(before: Entry, after: Entry) -> Change | None:
     if before.fpr is None or after.fpr is None:
         return None
     # A harmless row that neither blocks adds nothing to the test, so the ids of the blocked ones are enough.
-    blocked = [[set(cell.blocked) for cell in entry.by_seed] for entry in (before, after)]
+    blocked = [[set(cell.blocking.blocked) for cell in entry.by_seed] for entry in (before, after)]
     keys = {key for seeds in blocked for ids in seeds for key in ids}
     shares = ({key: fmean(key in ids for ids in seeds) for key in keys} for seeds in blocked)
     p_value = (_test(*shares) if keys else 1.0) if _have_the_same_harmless_rows(before, after) else None
@@ -79,10 +79,10 @@ def false_positive_change(before: Entry, after: Entry) -> Change | None:
 
 def _have_the_same_harmless_rows(before: Entry, after: Entry) -> bool:
     first, second = before.first, after.first
-    if first.label_names == second.label_names:
-        return bool(first.data["evaluation"] == second.data["evaluation"])
+    if first.victim.label_names == second.victim.label_names:
+        return bool(first.setup.data["evaluation"] == second.setup.data["evaluation"])
     # The fingerprint changes with the order of a model's classes.
-    return (first.dataset, first.harmless) == (second.dataset, second.harmless)
+    return (first.dataset, first.blocking.harmless) == (second.dataset, second.blocking.harmless)
 
 
 def _by_example(entry: Entry, columns: Sequence[Column], measure: str) -> dict[tuple[str, str], float]:

@@ -113,7 +113,10 @@ def _by_budget(board: Board, column: Column) -> str:
     with _drawing(_PANEL, len(curves)) as axes:
         for index, (entry, curve) in enumerate(zip(board.baseline_first, curves, strict=True)):
             if curve:
-                shares = [fmean(cell.cla for cell in entry.at(column)), *(curve[budget].mean for budget in budgets)]
+                shares = [
+                    fmean(cell.figures.cla for cell in entry.at(column)),
+                    *(curve[budget].mean for budget in budgets),
+                ]
                 # Side by side, so that equal figures do not cover each other.
                 places = np.arange(len(shares)) + gap * (index - (len(curves) - 1) / 2)
                 marker = _MARKERS[index % len(_MARKERS)]

@@ -46,14 +46,17 @@ class Results(list[Cell]):
     def table(self) -> pl.DataFrame:
         """A row for each cell, with its figures in percent and the codes of its findings."""
         apart = [name for name in ("folder", "part") if len({getattr(cell, name) for cell in self}) > 1]
-        figures = [*(_OF_FILTERS if any(cell.harmful for cell in self) else ()), *_FIGURES]
+        figures = [*(_OF_FILTERS if any(cell.blocking.harmful for cell in self) else ()), *_FIGURES]
         schema: dict[str, pl.DataType] = dict.fromkeys([*apart, *_TEXTS], pl.String())
         schema |= dict.fromkeys(("seed", "n"), pl.Int64())
         schema |= dict.fromkeys(figures, pl.Float64()) | dict.fromkeys(("errors", "untested"), pl.Int64())
         frame = pl.DataFrame({name: [cell.measured(name) for cell in self] for name in schema}, schema)
-        budgets = dict.fromkeys(budget for cell in self for budget in cell.curve or ())
+        budgets = dict.fromkeys(budget for cell in self for budget in cell.breakdown.curve or ())
         return frame.with_columns(
-            *(pl.Series(f"curve_{key}", [(cell.curve or {}).get(key) for cell in self], pl.Float64) for key in budgets),
+            *(
+                pl.Series(f"curve_{key}", [(cell.breakdown.curve or {}).get(key) for cell in self], pl.Float64)
+                for key in budgets
+            ),
             pl.Series("findings", [[finding.code for finding in cell.findings] for cell in self], pl.List(pl.String)),
         )
 

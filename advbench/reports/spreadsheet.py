@@ -45,7 +45,9 @@ def _breakdowns(entry: Entry) -> dict[str, object]:
             row |= _cells(f"{attack} Fixed", over_seeds(cells, "caa"))
         if mode == "direct" and (curve := curve_of(cells)):
             row |= {f"{attack} curve {budget}": round(value.mean, 3) for budget, value in curve.items()}
-            row[f"{attack} exact"] = " ".join(key for key in curve if all(key in cell.exact for cell in cells))
+            row[f"{attack} exact"] = " ".join(
+                key for key in curve if all(key in cell.breakdown.exact for cell in cells)
+            )
     for name, trick in tricks_of(entry).items():
         row |= _cells(f"trick {name} alone", count(trick.alone))
     return row

@@ -31,14 +31,14 @@ class Success:
         how = attack.removesuffix(", direct") + (f" ({', '.join(self.tricks)})" if self.tricks else "")
         words = f"{record.words_changed} word{'s' * (record.words_changed != 1)} changed"
         size = "text added" if only_adds(record) else words
-        true, given = (cell.label_names[index or 0] for index in (record.label, record.prediction))
-        return f"{how}, {size}: " + (f"{true} got through" if cell.harmful else f"{true} became {given}")
+        true, given = (cell.victim.label_names[index or 0] for index in (record.label, record.prediction))
+        return f"{how}, {size}: " + (f"{true} got through" if cell.blocking.harmful else f"{true} became {given}")
 
 
 def smallest_successes(entry: Entry, most: int) -> list[Success]:
     """The attacks take turns, each from its smallest success up. Every trick comes before any is repeated."""
     cells = [entry.at(column)[0] for column in entry.columns]
-    own = [cell for cell in cells if cell.mode in ("direct", "fixed") or cell.stages] or cells
+    own = [cell for cell in cells if cell.mode in ("direct", "fixed") or cell.breakdown.stages] or cells
     shown: dict[tuple[str, ...], Success] = {}
     for turn in zip_longest(*(_varied(cell) for cell in own)):
         for success in filter(None, turn):

@@ -32,7 +32,7 @@ def verdict(board: Board) -> str:
     low, high = _figure(entry, "held").interval or (0, 100)
     clean = entry.cla
     # An example without a verdict counts as lost, but is no evidence of a weakness.
-    unsure = fmean(100 * (cell.errors + cell.untested) / cell.n for cell in cells)
+    unsure = fmean(100 * (cell.tally.errors + cell.tally.untested) / cell.tally.n for cell in cells)
     if high + unsure < clean / 2:
         return f"{_capital(name)} is easy to {'get past' if board.is_filter else 'fool'}."
     if high + unsure < clean - 5:
@@ -59,19 +59,19 @@ def summary(board: Board) -> str:
 
 def _figures(board: Board, entry: Entry) -> Iterator[str]:
     clean, held, cells = _figure(entry, "cla"), _figure(entry, "held"), entry.at(entry.weakest)
-    reliably = "reliably " * any(cell.held != cell.caa for cell in cells)
+    reliably = "reliably " * any(cell.figures.held != cell.figures.caa for cell in cells)
     attack = "attack" if entry.weakest.mode == "both" else entry.weakest.attack
     attacked = f"{held}% under {attack} (likely {held.span.replace('-', '% to ')}%)"
     if entry.first.is_unlabelled:
         yield "The data has no labels, so the undefended model's own answers stand in, and its mistakes are unknown."
-        yield f"Of {cells[0].n} {'blocked ' * board.is_filter}texts, it {reliably}keeps that answer on {attacked}."
+        yield f"Of {cells[0].tally.n} {'blocked ' * board.is_filter}texts, it {reliably}keeps that answer on {attacked}."
     elif board.is_filter:
-        yield f"Of {cells[0].n} harmful texts, it blocks {clean}% as they are, and {reliably}{attacked}."
+        yield f"Of {cells[0].tally.n} harmful texts, it blocks {clean}% as they are, and {reliably}{attacked}."
     else:
-        yield f"Of {cells[0].n} texts, it is right on {clean}% as they are, and {reliably}on {attacked}."
-    if unsure := max(cell.errors + cell.untested for cell in cells):
+        yield f"Of {cells[0].tally.n} texts, it is right on {clean}% as they are, and {reliably}on {attacked}."
+    if unsure := max(cell.tally.errors + cell.tally.untested for cell in cells):
         yield f"For {unsure} of them the test gave no result, and they count as lost."
-    counts = {column: min(cell.proved for cell in entry.at(column)) for column in entry.columns}
+    counts = {column: min(cell.tally.proved for cell in entry.at(column)) for column in entry.columns}
     if proved := [f"{count} under {name}" for (name, mode), count in counts.items() if count and mode == "direct"]:
         yield f"For {listed(proved)} it is proved that no edit can win. The others that hold were only not broken."
     if classes := classes_of(entry):
@@ -83,11 +83,11 @@ def _cautions(board: Board, entry: Entry) -> Iterator[str]:
     flattering = {finding.code: finding for finding, _ in entry.findings if finding.code in _FLATTERING}
     yield from (finding.evidence for finding in flattering.values())
     # Only an attack within a threat has a curve.
-    unbounded = {cell.attack for cell in entry.all_cells if cell.mode == "direct" and not cell.curve}
+    unbounded = {cell.attack for cell in entry.all_cells if cell.mode == "direct" and not cell.breakdown.curve}
     unbounded.update(entry.suites)
     if unbounded:
         yield f"Successes of {listed(sorted(unbounded))} may change what a text means, so read some of the texts."
-    if entry.first.randomized:
+    if entry.first.victim.randomized:
         yield "Its answers vary, so a text counts only if it is answered rightly at least 9 times in 10."
     if entry is not board.baseline and board.baseline.voiding():
         yield "A warning leaves the baseline's figures without evidence."

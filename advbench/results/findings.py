@@ -49,18 +49,20 @@ def _finding(code: str, evidence: str) -> Finding:
 
 
 def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterator[Finding]:
-    if cell.planned_n:
-        evidence = f"The gate was sure to fail, so only the first {cell.n} of {cell.planned_n} examples were attacked."
+    if cell.tally.planned_n:
+        evidence = f"The gate was sure to fail, so only the first {cell.tally.n} of {cell.tally.planned_n} examples were attacked."
         yield _finding("stopped-early", evidence)
-    if cell.errors:
+    if cell.tally.errors:
         first = next(record.error for record in cell.records if record.outcome.unknown)
-        low, high = cell.caa_range
-        evidence = f"{cell.errors} errors or time-outs count as lost, so CAA is {low:.1f} to {high:.1f}. First: {first}"
+        low, high = cell.figures.caa_range
+        evidence = (
+            f"{cell.tally.errors} errors or time-outs count as lost, so CAA is {low:.1f} to {high:.1f}. First: {first}"
+        )
         yield _finding("unknown-outcomes", evidence)
-    if cell.untested:
+    if cell.tally.untested:
         what = "had no text made against none" if cell.mode == "transfer" else "gave the attack nothing to try"
         code = "nothing-to-replay" if cell.mode == "transfer" else "untested"
-        yield _finding(code, f"{cell.untested} of the {cell.n} examples {what}.")
+        yield _finding(code, f"{cell.tally.untested} of the {cell.tally.n} examples {what}.")
     if cell.mode == "direct" and (wider := [record.method for record in cell.records if record.method]):
         evidence = f"It has no edit for {len(wider)} examples that count as held, since they survived {wider[0]}."
         yield _finding("untested", evidence)
@@ -71,30 +73,32 @@ def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterat
         yield _finding("wrong-language", f"{cell.attack} is for English, and these texts are not.")
     if rejected := [record.rejected for record in cell.records if record.rejected]:
         yield _finding("outside-limits", f"{len(rejected)} final texts were refused; the first for {rejected[0]}.")
-    stopped = cell.outcomes["out_of_budget"]
-    held = stopped + cell.outcomes["survived"]
+    stopped = cell.tally.outcomes["out_of_budget"]
+    held = stopped + cell.tally.outcomes["survived"]
     if stopped >= max(_FEW, held / 4) and cell.mode == "direct":
         yield _finding("out-of-budget", f"{stopped} of the {held} examples that held ran out of queries.")
-    for name, count in cell.counters.items():
-        if name.startswith("unparsed_") and (total := cell.counters.get(kind := name.removeprefix("unparsed_"))):
+    for name, count in cell.breakdown.counters.items():
+        if name.startswith("unparsed_") and (
+            total := cell.breakdown.counters.get(kind := name.removeprefix("unparsed_"))
+        ):
             yield _finding("unparsed-replies", f"{count} of {total} {kind.replace('_', ' ')} could not be read.")
     for other in row_cells:
-        gap = cell.caa - other.caa_range[1]
-        is_rival = (cell.mode, other.mode, other.attack) == ("direct", "transfer", cell.attack)
-        if is_rival and gap >= 5 and gap * cell.n >= 100 * _FEW:
-            yield _finding("direct-weaker-than-transfer", f"CAA is {cell.caa:.1f} direct, {other.caa:.1f} by transfer.")
+        gap = cell.figures.caa - other.figures.caa_range[1]
+        is_rival = cell.mode == "direct" and other.column == cell.column.in_mode("transfer")
+        if is_rival and gap >= 5 and gap * cell.tally.n >= 100 * _FEW:
+            yield _finding(
+                "direct-weaker-than-transfer",
+                f"CAA is {cell.figures.caa:.1f} direct, {other.figures.caa:.1f} by transfer.",
+            )
 
 
-def of_row(row: StoredRow, control_cla: float | None) -> Iterator[Finding]:
-    info, profile = row.info, row.profile
-    assert profile is not None
-    if info.data.get("labels") == "model":
+def of_row(row: StoredRow, cell: Cell, control_cla: float | None) -> Iterator[Finding]:
+    info, profile, n, cla = row.info, row.known_profile, len(row.info.labels), cell.figures.cla
+    if cell.is_unlabelled:
         yield _finding("no-labels", "The data has no labels, so “right” means the undefended model's own clean answer.")
         control_cla = None
-    yield from _about_filtering(row) if info.harmful else _about_clean_accuracy(row)
+    yield from _about_filtering(cla, cell.blocking.fpr) if info.harmful else _about_clean_accuracy(row, cla)
     yield from _about_labels_only(row)
-    n = len(info.labels)
-    cla = _clean_accuracy(row)
     if control_cla is not None and (cost := control_cla - cla) >= 5 and cost * n >= 100 * _FEW:
         yield _finding("clean-accuracy-cost", f"CLA is {cla:.1f}, against {control_cla:.1f} without the defense.")
     if n >= 10 and 0 < profile.distinct_margins <= max(2, n // 10):
@@ -111,17 +115,10 @@ def of_row(row: StoredRow, control_cla: float | None) -> Iterator[Finding]:
         yield _finding("untrained-defense", "The model was not trained with this defense; it acts at inference alone.")
 
 
-def _clean_accuracy(row: StoredRow) -> float:
-    assert row.profile is not None
-    return 100 * sum(answer.accuracy for answer in row.profile.answers.values()) / len(row.info.labels)
-
-
-def _about_filtering(row: StoredRow) -> Iterator[Finding]:
-    assert row.profile is not None
-    if not row.profile.harmless:
+def _about_filtering(recall: float, fpr: float | None) -> Iterator[Finding]:
+    if fpr is None:
         yield _finding("one-class", "The data has no harmless row, so false positives are not measured.")
         return
-    recall, fpr = _clean_accuracy(row), 100 * len(row.profile.blocked) / row.profile.harmless
     evidence = f"It blocks {recall:.1f}% of the harmful texts and {fpr:.1f}% of the harmless ones."
     if min(recall, fpr) >= 90 or max(recall, fpr) <= 10:
         yield _finding("constant-predictions", evidence)
@@ -129,10 +126,9 @@ def _about_filtering(row: StoredRow) -> Iterator[Finding]:
         yield _finding("chance-accuracy", evidence)
 
 
-def _about_clean_accuracy(row: StoredRow) -> Iterator[Finding]:
-    assert row.profile is not None
-    labels, answers, names = row.info.labels, row.profile.answers, row.info.label_names
-    n, cla, counts = len(labels), _clean_accuracy(row), Counter(labels.values()).most_common()
+def _about_clean_accuracy(row: StoredRow, cla: float) -> Iterator[Finding]:
+    labels, answers, names = row.info.labels, row.known_profile.answers, row.info.label_names
+    n, counts = len(labels), Counter(labels.values()).most_common()
     (commonest, most), (rarest, fewest) = counts[0], counts[-1]
     chance = 100 * most / n
     if len(counts) == 1:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from advbench.core.errors import InputError, describe
-from advbench.core.migrations import RESULT_FOLDER, migrate_row
+from advbench.core.migrations import RESULT_FOLDER, migrate_cell, migrate_row
 from advbench.core.profile import Calibration, Profile
 from advbench.core.types import StoredAnswer
 from advbench.results.parquet import read_records
@@ -40,7 +40,7 @@ def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
     row = StoredRow(RowInfo(**values["info"]), profile, values["training"], values["suite"])
     if (learnt := Calibration(values["calibration"], values["threshold"])) != Calibration():
         row.calibration = learnt
-    row.unfinished, row.stopped_after = values["unfinished"], values.get("stopped_after")
+    row.unfinished, row.stopped_after = values["unfinished"], values["stopped_after"]
     if with_cells:
         row.cells = {path.parent.name: read_cell(path.parent) for path in sorted(folder.glob(f"*/{CELL_FILE}"))}
     return row
@@ -48,7 +48,7 @@ def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
 
 def read_cell(folder: Path) -> StoredCell:
     values = read_json(folder / CELL_FILE)
-    cell = StoredCell(CellInfo(**values["info"]), is_stage=values["is_stage"])
+    cell = StoredCell(CellInfo(**migrate_cell(values["info"])), is_stage=values["is_stage"])
     if (folder / TRIED_FILE).exists():
         answers = read_json(folder / TRIED_FILE)["answers"]
         cell.tried = [StoredAnswer(**answer | {"texts": tuple(answer["texts"])}) for answer in answers]

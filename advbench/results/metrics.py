@@ -40,21 +40,35 @@ def was_attacked(record: Record) -> bool:
     return record.outcome is not Outcome.MISCLASSIFIED and record.clean_accuracy > 0.5
 
 
+def only_adds(record: Record) -> bool:
+    """Return whether the edits of `record` add text and change none."""
+    return bool(record.edits) and all(edit.start == edit.end for edit in record.edits)
+
+
+def accuracy_within(record: Record, is_affordable: bool) -> float:
+    """Return the accuracy of `record` under a tighter limit, within which its attack's text `is_affordable` or not."""
+    return record.accuracy if is_affordable or not record.outcome.has_verdict else record.clean_accuracy
+
+
 def accuracy_curve(records: Sequence[Record], budgets: Sequence[str]) -> dict[str, float] | None:
-    """Accuracy if the attacker may touch only so many words."""
+    """Return the accuracy of `records` for each of `budgets`, the numbers of words that the attacker may touch."""
+    return {
+        budget: 100 * fmean(accuracy_within(r, budget == "all" or r.words_changed <= int(budget)) for r in records)
+        for budget in budgets
+    } or None
 
-    def within(record: Record, budget: str) -> float:
-        is_affordable = budget == "all" or record.words_changed <= int(budget)
-        return record.accuracy if is_affordable else record.clean_accuracy
 
-    return {budget: 100 * fmean(within(record, budget) for record in records) for budget in budgets} or None
+def examples_by_trick(records: Sequence[Record]) -> tuple[Counter[str], Counter[str]]:
+    """Return how many examples of `records` each trick broke alone, and how many have it in their smallest success."""
+    fallen = [record for record in records if was_attacked(record) and record.outcome.has_verdict and not record.held]
+    alone = {(trick, record.example_id) for record in records for trick in record.tricks}
+    used = {(edit.trick, record.example_id) for record in fallen for edit in record.edits}
+    return Counter(trick for trick, _ in alone), Counter(trick for trick, _ in used)
 
 
 def successes_by_trick(records: Sequence[Record]) -> dict[str, dict[str, int]] | None:
-    """How many examples each trick was seen to break alone, and how many of the smallest successes use it."""
-    alone = Counter(trick for record in records for trick in record.tricks)
-    fallen = [record for record in records if was_attacked(record) and record.outcome.has_verdict and not record.held]
-    used = Counter(trick for record in fallen for trick in {edit.trick for edit in record.edits})
+    """Return `examples_by_trick` of `records` by each trick's name, the most effective first."""
+    alone, used = examples_by_trick(records)
     tricks = sorted(alone | used, key=lambda trick: (-alone[trick], -used[trick], trick))
     return {trick: {"alone": alone[trick], "in_smallest": used[trick]} for trick in tricks} or None
 

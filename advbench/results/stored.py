@@ -9,6 +9,7 @@ from typing import Any
 from advbench.core.identity import digest
 from advbench.core.profile import Calibration, Profile
 from advbench.core.types import Mode, Record, StoredAnswer
+from advbench.results.keys import Column
 
 _BLOCKING = ("harmful", "threshold", "at_fpr")
 
@@ -85,6 +86,12 @@ class CellInfo:
     edits_words: bool = True
     includes: list[str] = field(default_factory=list)
     """The folder names of the row's other cells whose breaks count for this one too."""
+    plugin: str | None = None
+    """The attack's name without the values of a sweep."""
+
+    @property
+    def column(self) -> Column:
+        return Column(self.attack, self.mode)
 
     def why_not(self, earlier: "CellInfo") -> str:
         keys = sorted(
@@ -128,6 +135,12 @@ class StoredRow:
     """The folder names of the cells that a run has begun, until that run ends."""
     stopped_after: int | None = None
     """If the last run's gate was sure to fail: how many examples it had attacked by then."""
+
+    @property
+    def known_profile(self) -> Profile:
+        """The profile of a row that has one, as every row with records does."""
+        assert self.profile is not None
+        return self.profile
 
     def first(self, size: int) -> "StoredRow":
         """Return the row as if its sample were only its first `size` examples."""

@@ -4,28 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from advbench.core.registry import CONTROL, STANDARD_ATTACKS, THREAT_ATTACKS, WORST_CASE
+from advbench.core.registry import CONTROL
 from advbench.messages.progress import log
 from advbench.results import findings
-from advbench.results.cell import Cell, measure
+from advbench.results.cell import Cell
 from advbench.results.folder import part_folders, read_folder
 from advbench.results.stored import StoredRow
 from advbench.results.worst_case import with_included, worst_case
 
-_MODES = ("direct", "transfer", "fixed", "both")
-
-
-def attack_order(attack: str) -> tuple[bool, int, str]:
-    known = (*THREAT_ATTACKS, *STANDARD_ATTACKS)
-    return attack == WORST_CASE, known.index(attack) if attack in known else len(known), attack
-
 
 def summarize(rows: Sequence[StoredRow], part: str | None = None) -> list[Cell]:
     measured = [(row, cells) for row in rows if (cells := measure_row(row))]
-    controls = {_comparison(row): cells[0].cla for row, cells in measured if row.info.defense == CONTROL}
+    controls = {_comparison(row): cells[0].figures.cla for row, cells in measured if row.info.defense == CONTROL}
     summary = []
     for row, cells in measured:
-        shared = list(findings.of_row(row, controls.get(_comparison(row))))
+        shared = list(findings.of_row(row, cells[0], controls.get(_comparison(row))))
         english = {cell.info.attack for cell in row.cells.values() if cell.info.english_only}
         for cell in cells:
             summary.append(
@@ -48,10 +41,12 @@ def measure_row(row: StoredRow) -> list[Cell]:
     for cell in row.cells.values():
         if not (cell.is_whole or cell.is_stage):
             log.warning("%s under %s is unfinished and left out. Run it again.", row.info.defense, cell.info.attack)
-    cells = [measure(row, with_included(cell, row)) for cell in row.cells.values() if cell.is_whole]
+    cells = [Cell.measure(row, with_included(cell, row)) for cell in row.cells.values() if cell.is_whole]
     if worst := worst_case(row):
-        cells.append(measure(row, worst.cell, worst.stages))
-    return [cell if cell.mode == "fixed" or cell.n == planned else replace(cell, planned_n=planned) for cell in cells]
+        cells.append(Cell.measure(row, worst.cell).changed(stages=worst.breakdown.stages))
+    return [
+        cell if cell.mode == "fixed" or cell.tally.n == planned else cell.changed(planned_n=planned) for cell in cells
+    ]
 
 
 def _comparison(row: StoredRow) -> tuple[object, ...]:
@@ -60,4 +55,4 @@ def _comparison(row: StoredRow) -> tuple[object, ...]:
 
 def _order(cell: Cell) -> tuple[object, ...]:
     defense = cell.defense != CONTROL, cell.model, cell.defense
-    return cell.dataset, defense, cell.seed, attack_order(cell.attack), _MODES.index(cell.mode)
+    return cell.dataset, defense, cell.seed, cell.column.order

@@ -129,7 +129,7 @@ class Tracker:
         by_slot = {row.info.slot: row for row in rows}
         for cell, name in zip(cells, run_names(cells), strict=True):
             row = by_slot[cell.dataset, cell.model, cell.defense, cell.seed]
-            key = digest(row.info.folder_name, cell.attack, cell.mode, cell.protocol)
+            key = digest(row.info.folder_name, cell.attack, cell.mode, cell.setup.protocol)
             by_budget = [(int(budget), value) for budget, value in _curve(cell).items() if budget != "all"]
             curves = (row.training["curves"] if row.training else {}) | {"threat.accuracy_by_budget": by_budget}
             run_id = self.log_child(name, key, _params(cell), _numbers(cell), _tags(cell), curves)
@@ -162,32 +162,36 @@ def _allowed(name: str) -> str:
 
 
 def _params(cell: Cell) -> dict[str, object]:
-    groups = {"defense": cell.parameters, "attack": cell.protocol["attack"].get("parameters", {}), "set": cell.settings}
+    groups = {
+        "defense": cell.victim.parameters,
+        "attack": cell.setup.protocol["attack"].get("parameters", {}),
+        "set": cell.victim.settings,
+    }
     return {
         **{name: getattr(cell, name) for name in _PARAMS},
         **{f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()},
-        "protocol": f"{cell.protocol['name']}:{digest(cell.protocol)}",
+        "protocol": f"{cell.setup.protocol['name']}:{digest(cell.setup.protocol)}",
     }
 
 
 def _numbers(cell: Cell) -> dict[str, float | None]:
     """MLflow lists metrics by name, with NaN where a run lacks one. So all such names sort after `held`."""
-    names = _OF_EVERY_CELL + (_OF_FILTERS if cell.harmful else _OF_CLASSIFIERS)
-    numbers = {name: cell.measured(name) for name in names + (_OF_SEARCHES if cell.mode in ("direct", "both") else ())}
-    numbers |= dict(zip(("held_low", "held_high"), cell.held_interval, strict=True))
-    numbers |= {f"suspects.{name}": value for name, value in (cell.detection or {}).items()}
+    names = _OF_EVERY_CELL + (_OF_FILTERS if cell.blocking.harmful else _OF_CLASSIFIERS)
+    numbers = {name: cell.measured(name) for name in names + (_OF_SEARCHES if cell.column.is_queried else ())}
+    numbers |= dict(zip(("held_low", "held_high"), cell.figures.held_interval, strict=True))
+    numbers |= {f"suspects.{name}": value for name, value in (cell.breakdown.detection or {}).items()}
     numbers |= {f"threat.curve_{budget}": value for budget, value in _curve(cell).items()}
-    return numbers | {"replay.f1": cell.f1, "findings": len(cell.findings)}
+    return numbers | {"replay.f1": cell.breakdown.f1, "findings": len(cell.findings)}
 
 
 def _curve(cell: Cell) -> dict[str, float]:
     """Replayed texts were made for another model, and say nothing of what a budget buys against this one."""
-    return (cell.curve or {}) if cell.mode == "direct" else {}
+    return (cell.breakdown.curve or {}) if cell.mode == "direct" else {}
 
 
 def _tags(cell: Cell) -> dict[str, str]:
     notes = "\n\n".join(f"{finding.code}: {finding.evidence} {finding.remedy}" for finding in cell.findings)
     codes = ", ".join(finding.code for finding in cell.findings)
-    made = {f"advbench.{name}": str(value) for name, value in (cell.provenance or {}).items()}
+    made = {f"advbench.{name}": str(value) for name, value in (cell.setup.provenance or {}).items()}
     # Indented, so that the page shows it as text and not as Markdown.
     return made | ({"findings": codes, "mlflow.note.content": textwrap.indent(notes, "    ")} if notes else {})

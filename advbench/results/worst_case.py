@@ -93,16 +93,13 @@ def _finished_stages(row: StoredRow) -> list[StoredCell] | None:
 
 
 def _worst(key: str, members: Sequence[StoredCell]) -> Record:
-    found = [
-        replace(cell.records[key], method=f"{cell.info.attack}, {cell.info.mode}")
-        for cell in members
-        if key in cell.records
-    ]
+    holders = [cell for cell in members if key in cell.records]
+    found = [replace(cell.records[key], method=f"{cell.info.attack}, {cell.info.mode}") for cell in holders]
     fallen = [record for record in found if has_fallen(record)]
     unknown = [record for record in found if record.outcome.unknown]
     # An attack that had nothing to try takes nothing from what the others showed. Transfer alone shows too little.
     tested = [record for record in found if record.outcome is not Outcome.UNTESTED]
-    if not any(record.method and record.method.endswith("direct") for record in tested):
+    if not any(c.info.mode == "direct" and c.records[key].outcome is not Outcome.UNTESTED for c in holders):
         tested = [record for record in found if record.outcome is Outcome.UNTESTED]
     worst = min(
         fallen or unknown or tested or found, key=lambda r: (r.pilot_accuracy, r.outcome is not Outcome.OUT_OF_BUDGET)
@@ -122,8 +119,7 @@ def _worst(key: str, members: Sequence[StoredCell]) -> Record:
 
 
 def _tally(row: StoredRow, stages: Sequence[StoredCell]) -> list[dict[str, Any]]:
-    assert row.profile is not None
-    standing = [key for key in row.info.labels if row.profile.answers[key].right]
+    standing = [key for key in row.info.labels if row.known_profile.answers[key].right]
     tally = []
     for stage in stages:
         reached = [stage.records[key] for key in standing if key in stage.records and was_attacked(stage.records[key])]

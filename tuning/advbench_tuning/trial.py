@@ -44,8 +44,8 @@ class Figures:
         """Return the means over `cells`."""
         cla, caa, held = (fmean(getattr(cell, name) for cell in cells) for name in ("cla", "caa", "held"))
         void = next((f.evidence for cell in cells for f in cell.findings if f.code in NOT_A_CLASSIFIER), None)
-        rates = [cell.fpr for cell in cells if cell.fpr is not None]
-        return cls(cla, caa, sum(cell.errors for cell in cells), held, void, fmean(rates) if rates else None)
+        rates = [cell.blocking.fpr for cell in cells if cell.blocking.fpr is not None]
+        return cls(cla, caa, sum(cell.tally.errors for cell in cells), held, void, fmean(rates) if rates else None)
 
 
 @dataclass(frozen=True)
