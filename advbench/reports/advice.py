@@ -23,6 +23,8 @@ _ROUND_DOWN = Context(prec=1, rounding=ROUND_FLOOR)
 
 @dataclass(frozen=True)
 class Step:
+    """One piece of advice, perhaps with a command that carries it out."""
+
     title: str
     text: str
     command: commands.Command | None = None

@@ -28,6 +28,8 @@ _WITHOUT_LABELS = Wording("Same answer", "Same answer, clean", "What changes the
 
 @dataclass
 class Board:
+    """The rows of one table: they share a sample and each attack's protocol, so they may be compared."""
+
     given: list[Entry]
     """In the order in which they were given."""
     protocols: dict[str, Any]
@@ -86,6 +88,7 @@ class Board:
         return min(self.entries, key=lambda entry: (entry is baseline, entry.origin not in later))
 
     def control_of(self, entry: Entry) -> Entry | None:
+        """Return the undefended row of the same model as `entry`, from its own folder if that has one."""
         controls = [other for other in self.given if other.is_control and other.first.model == entry.first.model]
         return min(controls, key=lambda other: other.source != entry.source, default=None)
 
@@ -94,7 +97,7 @@ class Board:
         return in_order(column for entry in self.given for column in entry.cells)
 
     def shared_columns(self, mode: Mode) -> list[Column]:
-        """Those that every row has."""
+        """Return the columns in `mode` that every row has."""
         return [c for c in self.columns if c.mode == mode and all(c in entry.cells for entry in self.given)]
 
     @property
@@ -103,10 +106,11 @@ class Board:
         return self.shared_columns("both") or self.shared_columns("direct") or self.shared_columns("fixed")
 
     def score(self, entry: Entry) -> float:
+        """Return the share of `entry` that held, as a mean over the ranking columns."""
         return fmean([entry.held(column) for column in self.ranking_columns] or [0])
 
     def rank(self, entry: Entry) -> tuple[bool, float, float]:
-        """A constant answer cannot be attacked, so it comes last. Where worst cases tie, the direct attacks decide."""
+        """Return the sort key of `entry`: its score, and then its direct attacks. A constant answer comes last."""
         return not entry.does_its_task, -self.score(entry), -sum(map(entry.held, self.shared_columns("direct")))
 
     @property
@@ -128,6 +132,7 @@ class Board:
 
 
 def make_boards(cells: Iterable[Cell]) -> list[Board]:
+    """Return `cells` sorted into boards, each with its rows named and ranked."""
     boards: list[Board] = []
     for entry in gather(cells):
         _place(entry, boards)

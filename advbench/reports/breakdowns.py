@@ -22,11 +22,12 @@ class Trick:
 
 
 def breakdowns(board: Board) -> list[Table]:
+    """Return the tables of `board` by class, by budget and by trick. Some may have no rows."""
     return [_by_class(board), _by_budget(board), *_by_trick(board)]
 
 
 def curve_of(cells: Sequence[Cell]) -> dict[str, Figure]:
-    """A figure is exact only if it is so for every seed."""
+    """Return the accuracy at each budget, as a mean over `cells`. It is exact only if it is so in each."""
     return {
         budget: Figure(
             fmean((cell.breakdown.curve or {})[budget] for cell in cells),
@@ -37,6 +38,7 @@ def curve_of(cells: Sequence[Cell]) -> dict[str, Figure]:
 
 
 def budgets_of(board: Board) -> list[str]:
+    """Return the budgets of the direct attacks of `board`, the smallest first."""
     budgets = {budget for cell in board.cells if cell.mode == "direct" for budget in cell.breakdown.curve or ()}
     return sorted(budgets, key=lambda budget: float("inf") if budget == "all" else int(budget))
 
@@ -62,9 +64,9 @@ def _by_budget(board: Board) -> Table:
 
 
 def tricks_of(entry: Entry, under: str | None = None) -> dict[str, Trick]:
-    """The most effective first. An example counts once for a trick, however many attacks found it.
+    """Return the tricks that broke `entry`, the most effective first.
 
-    `under` counts one attack alone.
+    An example counts once for a trick, however many attacks found it. `under` counts one attack alone.
     """
     cells = [
         cell for cell in entry.all_cells if cell.breakdown.by_trick and (cell.mode == "direct" or cell.breakdown.stages)
@@ -124,7 +126,7 @@ def _counts(entry: Entry, trick: Trick | None, attack: str) -> tuple[Value, Valu
 
 
 def classes_of(entry: Entry) -> dict[str, dict[str, float]]:
-    """The figures of each class under the row's strongest attack, if one class would hide another."""
+    """Return each class's figures under the strongest attack on `entry`. Empty unless one hides another."""
     cells = entry.at(entry.weakest)
     if not any(finding.code == "lopsided-classes" for finding in cells[0].findings):
         return {}

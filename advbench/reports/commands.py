@@ -25,6 +25,8 @@ Defenses = Mapping[str, Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Command:
+    """A line of shell or Python to copy, and what it is for."""
+
     purpose: str
     line: str
     note: str = ""
@@ -32,12 +34,12 @@ class Command:
 
 
 def measuring(entry: Entry, name: str, defenses: Defenses, **changes: Any) -> Command | None:
-    """Return the row's run with these `defenses` and `changes` of flags, into a new folder that ends in `name`."""
+    """Return the run of `entry` with other `defenses` and `changes` of flags, into a folder that ends in `name`."""
     return _command("Measure it", "run", entry, name, defenses, _arguments(entry) | changes)
 
 
 def at_equal_false_positives(entry: Entry, fpr: float) -> Command | None:
-    """Return the row's run with --at-fpr, at `fpr` or else at the least rate that its harmless rows can set."""
+    """Return the run of `entry` with --at-fpr, at `fpr` or at the least rate that its harmless rows can set."""
     first, splits = entry.first, entry.first.setup.data
     # Without a validation split, a third of the rows would be held out.
     held_out = splits["validation"]["size"] / splits["evaluation"]["size"] or (splits["evaluation_split"] == "all") / 3
@@ -50,7 +52,7 @@ def at_equal_false_positives(entry: Entry, fpr: float) -> Command | None:
 
 
 def shipping(entry: Entry) -> Command | None:
-    """Return the command that writes the row's defended model into a folder. None if it cannot be, or is, shipped."""
+    """Return the command that writes the model of `entry` into a folder. None if it cannot be, or is, shipped."""
     arguments, defenses = _arguments(entry), entry.defenses
     for_attacks = entry.first.victim.given.get("attack_keys", ())
     settings = {key: value for key, value in arguments.get("set", {}).items() if key not in for_attacks}
@@ -65,7 +67,7 @@ def shipping(entry: Entry) -> Command | None:
 
 
 def exporting(entry: Entry) -> Command:
-    """Return the command that writes the texts that broke the row's model into a file."""
+    """Return the command that writes the texts that broke the model of `entry` into a file."""
     output = _unused(entry, "successes", ".jsonl")
     words = ["export", _from_start(entry, _folder(entry)), "--dataset", entry.first.dataset, "--output", output]
     return Command("Export them", _shell(entry, words))

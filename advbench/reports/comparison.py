@@ -14,7 +14,10 @@ _EQUAL_POINTS, _EQUAL_SHARE = 0.5, 0.1
 
 
 def changes(board: Board, entry: Entry, *, by_attack: bool) -> Iterator[tuple[str, Change]]:
-    """Each figure's name, and how it differs from the baseline's."""
+    """Yield each figure's name, and how `entry` differs in it from the baseline of `board`.
+
+    Without `by_attack`, the attacks that do not decide the rank are left out.
+    """
     baseline, ranking = board.baseline, board.ranking_columns
     attacked = board.wording.measure if board.is_filter and not board.is_noisy else "Held"
     yield board.wording.clean, clean_change(baseline, entry)
@@ -44,6 +47,7 @@ def unequal_false_positives(board: Board) -> str | None:
 
 
 def before_and_after(board: Board) -> Table:
+    """Return the table of each row's changes from the baseline of `board`, with their paired tests."""
     baseline, *others = board.baseline_first
     names = (board.row_name, "Figure", "Before", "After", "Change")
     table = Table(f"Changes from {baseline.title}", [*headings(*names), ("Paired", "p")], key="changes")
@@ -68,6 +72,7 @@ def before_and_after(board: Board) -> Table:
 
 
 def tests_and_cost(board: Board) -> Table:
+    """Return the table of what each row of `board` costs, and its tests against `none` and against the best."""
     columns, best = board.ranking_columns, board.entries[0]
     header = headings(board.row_name, "Seeds") + headings("against none", "against the best", group="Paired test, p")
     header += headings("Training, s", "Latency, ms", "Passes a query", group="Cost")

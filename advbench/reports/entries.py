@@ -27,9 +27,11 @@ class Entry:
     """What the rows of one model share. A name is not enough where two folders have other models under it."""
 
     def at(self, column: Column) -> list[Cell]:
+        """Return the cells in `column`, one for each seed."""
         return list(self.cells.get(column, {}).values())
 
     def held(self, column: Column) -> float:
+        """Return the share that held in `column`, as a mean over the seeds."""
         return fmean(cell.figures.held for cell in self.at(column))
 
     @property
@@ -89,7 +91,7 @@ class Entry:
         return list(found.items())
 
     def voiding(self, column: Column | None = None) -> list[Finding]:
-        """The findings that leave a column's figure, or any of the row's, without evidence."""
+        """Return the findings that leave the figure in `column`, or any of the row's, without evidence."""
         row = self.all_cells
         return [found for cell in (self.at(column) if column else row) for found in voiding_findings(cell, row)]
 
@@ -98,7 +100,7 @@ class Entry:
         return not any(finding.code in NOT_A_CLASSIFIER for finding, _ in self.findings)
 
     def absorb(self, other: "Entry") -> bool:
-        """Take in further seeds of the same model, or a copy. False if `other` is not shown to be either."""
+        """Take in `other` if it is shown to be a copy or further seeds of this row, and return whether it was."""
         if _identity(self.first) != _identity(other.first) or not self._answers_as(other):
             return False
         for column, cells in other.cells.items():
@@ -152,7 +154,7 @@ def differing_values(entries: Sequence[Entry]) -> list[dict[str, Any]]:
 
 
 def gather(cells: Iterable[Cell]) -> list[Entry]:
-    """The entries of each folder, in the order in which folders and models were given."""
+    """Return the rows that `cells` make in each folder, in the order in which folders and models were given."""
     entries: dict[object, Entry] = {}
     seen: Counter[object] = Counter()
     for cell in cells:
@@ -173,7 +175,7 @@ def gather(cells: Iterable[Cell]) -> list[Entry]:
 
 
 def name_entries(entries: Sequence[Entry]) -> None:
-    """By the defense; by the model too, if there are several; and by whatever else it takes to tell them apart."""
+    """Give each of `entries` a title: its defense, and whatever else it takes to tell it from the others."""
     models = len({entry.first.model for entry in entries}) > 1
     with_defense = not all(entry.is_control for entry in entries)
     namesakes = defaultdict(list)

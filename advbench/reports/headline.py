@@ -61,6 +61,7 @@ _WITHOUT_LABELS = {
 
 
 def check_columns(boards: Sequence[Board], columns: Sequence[str]) -> None:
+    """Raise `InputError` unless each of `columns` names a measure, or an attack of `boards`."""
     known = [*_OF_ROWS, *_OF_ATTACKS, *_ALIASES, *(attack for board in boards for attack, _ in board.columns)]
     for name in columns:
         if name not in known and name.lower().replace("_", "-") not in known:
@@ -69,6 +70,8 @@ def check_columns(boards: Sequence[Board], columns: Sequence[str]) -> None:
 
 @dataclass
 class Headline:
+    """The main table of a board, with its `notes`. If it `is_plain`, it does without the papers' abbreviations."""
+
     board: Board
     chosen: Sequence[str] = ()
     """Measures and attacks. Where none of either kind is named, the table has its usual ones."""
@@ -97,7 +100,7 @@ class Headline:
         return self._measures or usual
 
     def wide(self, *extras: str) -> Table:
-        """A row for each model and defense, and a group of columns for each attack."""
+        """Return a line for each row, with a group of columns for each attack. `extras` are further measures."""
         measures, entries = list(dict.fromkeys(self._shown(*extras))), self.board.entries
         places: list[tuple[Column | None, str]] = [(None, measure) for measure in measures if measure in _OF_ROWS]
         places += [(column, measure) for column in self._columns for measure in measures if measure in _OF_ATTACKS]
@@ -110,7 +113,7 @@ class Headline:
         return self._table([("", self.board.row_name), *header], rows, [measure for _, measure in places])
 
     def long(self, *extras: str) -> Table:
-        """A line for each attack, under the figures of its row."""
+        """Return a line for each attack, under the figures of its row. `extras` are further measures."""
         lines = []
         for entry in self.board.baseline_first:
             own = [c for c in self._columns if c in entry.cells or c.in_mode("transfer") in entry.cells]

@@ -29,13 +29,14 @@ _CODE_POINT = re.compile(r"(<U\+[0-9A-F]+>)")
 
 
 def html(boards: Sequence[Board], columns: Sequence[str] = ()) -> str:
+    """Return the page of `boards`. `columns` chooses those of the main table."""
     per_row = max(_LEAST_EXAMPLES, _EXAMPLES_PER_PAGE // sum(len(board.entries) for board in boards))
     sections = [_section(board, columns, per_row) for board in boards]
     return _template("report.html").render(sections=sections, marks_legend=MARKS_LEGEND)
 
 
 def for_notebook(boards: Sequence[Board]) -> str:
-    """A picture in an <img> keeps its styles to itself."""
+    """Return the main tables and the overview of `boards`, as HTML whose styles reach nothing else."""
     sections = []
     for board in boards:
         headline = Headline(board)

@@ -20,6 +20,8 @@ _KEPT_CHARACTERS = 70
 
 @dataclass(frozen=True)
 class Run:
+    """A stretch of a text that is marked in one way throughout."""
+
     text: str
     """As it is shown: on one line, with a code point for each character that a reader would miss."""
     is_edit: bool
@@ -27,7 +29,7 @@ class Run:
 
 
 def marked(record: Record, *, is_brief: bool = False) -> list[tuple[list[Run], list[Run]]]:
-    """The original and the attacked form of each of the record's texts. Long edits are cut; if brief, all long runs."""
+    """Return the runs of each text of `record`, before and after. Long edits are cut; if `is_brief`, all long runs."""
     pairs = []
     for field, (before, after) in enumerate(zip(record.original or record.perturbed, record.perturbed, strict=True)):
         edits = [edit for edit in record.edits if edit.field == field] or list(_differences(before, after))

@@ -66,7 +66,7 @@ TRICKS = {
 
 
 def glossary(board: Board) -> dict[str, str]:
-    """Only the words that this report uses."""
+    """Return the terms that the report of `board` uses, each with its meaning."""
     names = [*(attack for attack, _ in board.columns), *(name for entry in board.entries for name in tricks_of(entry))]
     known = _ATTACKS | TRICKS
     terms = {
@@ -80,6 +80,7 @@ def glossary(board: Board) -> dict[str, str]:
 
 
 def method(board: Board) -> dict[str, str]:
+    """Return how and when the figures of `board` were made, as headings with their sentences."""
     cells, first = board.cells, board.first
     made = [
         each

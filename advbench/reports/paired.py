@@ -17,7 +17,10 @@ _SIGN_FLIPS = 10_000
 
 
 def paired_p_value(first: Sequence[float], second: Sequence[float]) -> float:
-    """Two-sided. McNemar's exact test for right-or-wrong outcomes, and the sign-flip test that it is a case of."""
+    """Return the two-sided p of the difference between `first` and `second`, two lists for the same examples.
+
+    It is McNemar's exact test for right-or-wrong outcomes, and otherwise the sign-flip test that that is a case of.
+    """
     differences = np.subtract(first, second)
     differences = differences[np.abs(differences) > 1e-9]
     if np.allclose(np.abs(differences), 1):
@@ -44,6 +47,7 @@ class Change:
         return self.after - self.before
 
     def may_be_luck(self, level: float = UNLIKELY) -> bool:
+        """Return whether the paired test is missing, or its p is `level` or more."""
         return self.p_value is None or self.p_value >= level
 
     def __str__(self) -> str:

@@ -43,7 +43,7 @@ Point = tuple[str, float, float]
 
 
 def plots(board: Board) -> Iterator[tuple[str, list[str]]]:
-    """Captions and their pictures."""
+    """Yield each caption of the report of `board`, with its pictures."""
     measure = board.wording.measure
     yield f"{measure}, clean and under attack", [overview(board)]
     direct = [column for column in board.columns if column.mode == "direct"]
@@ -90,6 +90,7 @@ def _bars(groups: Sequence[str], series: Mapping[str, Sequence[Share | None]]) -
 
 
 def scatter(points: Sequence[Point], y_name: str, floor: float | None = None) -> str:
+    """Return a plot of `points`, clean accuracy against `y_name`, with a line at the `floor` on the former."""
     with _drawing((4.6, 3.2), len(points) + 1) as axes:
         for index, (name, clean, attacked) in enumerate(points):
             marker, colour = _MARKERS[index // len(_COLOURS) % len(_MARKERS)], _COLOURS[index % len(_COLOURS)]

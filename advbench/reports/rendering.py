@@ -30,6 +30,7 @@ _WIDTH_IN_A_FILE = 120
 
 
 def format_of(path: Path) -> str:
+    """Return the report format that the name of `path` asks for."""
     if path.suffix.lower() == ".pdf":
         raise InputError("advbench writes no PDF. Write an .html file, and print it from a browser.")
     return _SUFFIXES.get(path.suffix.lower(), "table")
@@ -42,7 +43,10 @@ def render(
     console: Console | None = None,
     checks: Sequence[Check] = (),
 ) -> str:
-    """The format "table" takes its width and colours from `console`. JUnit and Markdown show a gate's `checks`."""
+    """Return the report of `cells` in `format`, with the chosen `columns` in its main table.
+
+    The format "table" takes its width and colours from `console`. JUnit and Markdown show a gate's `checks`.
+    """
     if format not in (formats := {"table", *_SUFFIXES.values()}):
         raise unknown_name("format", format, formats)
     if not cells:

@@ -34,6 +34,7 @@ class Results(list[Cell]):
 
     @classmethod
     def read(cls, folders: Sequence[str | PathLike[str]]) -> Self:
+        """Return the cells and checks that `folders` hold, or raise `InputError` if one has no finished cell."""
         found = {folder: summarize_folder(folder) for folder in (Path(each).expanduser() for each in folders)}
         for folder, cells in found.items():
             if not cells:
@@ -44,7 +45,7 @@ class Results(list[Cell]):
         )
 
     def table(self) -> pl.DataFrame:
-        """A row for each cell, with its figures in percent and the codes of its findings."""
+        """Return a row for each cell, with its figures in percent and the codes of its findings."""
         apart = [name for name in ("folder", "part") if len({getattr(cell, name) for cell in self}) > 1]
         figures = [*(_OF_FILTERS if any(cell.blocking.harmful for cell in self) else ()), *_FIGURES]
         schema: dict[str, pl.DataType] = dict.fromkeys([*apart, *_TEXTS], pl.String())
@@ -61,7 +62,7 @@ class Results(list[Cell]):
         )
 
     def records(self) -> pl.DataFrame:
-        """A row for each example under each attack, as in the result folder: the worst case would only repeat them."""
+        """Return a row for each example under each attack, as stored: the worst case would only repeat them."""
         stored = [cell for cell in self if cell.mode != "both"] or self
         frames = [records_frame(vars(cell), cell.records) for cell in stored]
         return pl.concat(frames) if frames else pl.DataFrame()

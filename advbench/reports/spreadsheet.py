@@ -14,7 +14,7 @@ from advbench.reports.tables import Figure, Value, count, over_seeds
 
 
 def comma_separated(boards: Sequence[Board], columns: Sequence[str] = ()) -> str:
-    """Rows may be compared only within one value of `table`."""
+    """Return `boards` as CSV, with the chosen `columns`. Rows may be compared only within one value of `table`."""
     rows = []
     for number, board in enumerate(boards, start=1):
         tables = [Headline(board, columns).wide("held", "caa", "succ"), *([] if columns else [tests_and_cost(board)])]

@@ -17,6 +17,8 @@ FOR_READING = "These are marked and shortened for reading. `advbench export` wri
 
 @dataclass(frozen=True)
 class Success:
+    """An example that an attack broke, and the cell in which it did."""
+
     cell: Cell
     record: Record
 
@@ -36,7 +38,10 @@ class Success:
 
 
 def smallest_successes(entry: Entry, most: int) -> list[Success]:
-    """The attacks take turns, each from its smallest success up. Every trick comes before any is repeated."""
+    """Return at `most` so many successes against `entry`.
+
+    The attacks take turns, each from its smallest success up. Every trick comes before any is repeated.
+    """
     cells = [entry.at(column)[0] for column in entry.columns]
     own = [cell for cell in cells if cell.mode in ("direct", "fixed") or cell.breakdown.stages] or cells
     shown: dict[tuple[str, ...], Success] = {}

@@ -17,6 +17,8 @@ from advbench.results.metrics import Interval
 
 @dataclass(frozen=True)
 class Figure:
+    """A number in a table. `notes` are the numbers of the findings about it."""
+
     mean: float
     deviation: float | None = None
     """Over seeds, where there are several."""
@@ -38,6 +40,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Name:
+    """A text in a table. `notes` are the numbers of the findings about it."""
+
     text: str
     notes: tuple[int, ...] = ()
     detail: str = ""
@@ -52,6 +56,8 @@ Value = Figure | Name | None
 
 @dataclass
 class Table:
+    """A title, a header, rows of figures and names, and the remarks below them."""
+
     title: str
     header: list[tuple[str, str]]
     """Each column's group, perhaps empty, and its own name."""
@@ -70,6 +76,7 @@ class Table:
         return [(group, len(list(members))) for group, members in groupby(self.header, key=lambda pair: pair[0])]
 
     def is_text_column(self, index: int) -> bool:
+        """Return whether the column at `index` names the rows."""
         return not self.header[index][0] and any(isinstance(row[index], Name) for row in self.rows)
 
     def side_by_side(self, widths: Sequence[int], room: int) -> list[list[int]]:
@@ -98,17 +105,18 @@ def headings(*names: str, group: str = "") -> list[tuple[str, str]]:
 
 
 def figure(values: Iterable[float | None], digits: int = 1, form: str = "{}") -> Figure | None:
+    """Return the mean of those `values` that are known, to be shown with `digits` decimals in `form`."""
     known = [value for value in values if value is not None]
     return Figure(fmean(known), digits=digits, form=form) if known else None
 
 
 def count(values: Sequence[int], form: str = "{}") -> Figure:
-    """The mean over seeds, with a decimal only if they disagree."""
+    """Return the mean of the counts `values`, to be shown in `form`, with a decimal only if they disagree."""
     return Figure(fmean(values), digits=int(len(set(values)) > 1), form=form)
 
 
 def over_seeds(cells: Sequence[Cell], metric: str) -> Figure | None:
-    """The examples' interval, widened by Student's interval for the mean of the seeds."""
+    """Return the mean of the field `metric` over `cells`, with the examples' interval widened by Student's."""
     cells = [cell for cell in cells if getattr(cell, metric) is not None]
     if not cells:
         return None
@@ -127,7 +135,7 @@ def over_seeds(cells: Sequence[Cell], metric: str) -> Figure | None:
 
 
 def spelled_out(finding: Finding, is_filter: bool) -> Finding:
-    """Without the papers' abbreviations."""
+    """Return `finding` without the papers' abbreviations, in a filter's words if it `is_filter`."""
     names = (
         {"CLA": "recall", "CAA": "attacked recall"}
         if is_filter
@@ -159,10 +167,11 @@ class Notes:
         ]
 
     def of(self, entry: Entry, column: Column | None = None) -> tuple[int, ...]:
+        """Return the numbers of the findings about `entry` in `column`, or else about its whole row."""
         return tuple(sorted(self._numbers.get((entry.title, column), ())))
 
     def lines(self, *, with_advice: bool = True) -> list[str]:
-        """The evidence has its facts in the first sentence, and may go on with advice."""
+        """Return a line for each finding. Unless `with_advice`, it ends with the evidence's first sentence."""
         return [
             f"[{number}] {where}: {finding.code}. "
             + (f"{finding.evidence} {finding.remedy}" if with_advice else re.split(r"(?<=\.) ", finding.evidence)[0])
@@ -171,4 +180,5 @@ class Notes:
 
 
 def listed(names: Sequence[str]) -> str:
+    """Return `names` as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -30,10 +30,12 @@ def in_memory(width: int) -> Console:
 
 
 def print_run(console: Console, cells: Sequence[Cell]) -> None:
+    """Print to `console` what a run shows of its `cells` when it ends."""
     print_boards(console, make_boards(cells), with_cost=False)
 
 
 def print_boards(console: Console, boards: Sequence[Board], columns: Sequence[str] = (), *, with_cost: bool) -> None:
+    """Print the tables and smallest successes of `boards`, with the chosen `columns` and perhaps their cost."""
     for board in boards:
         print_headline(console, board, columns)
         for table in further_tables(board, with_cost=with_cost):
@@ -42,6 +44,7 @@ def print_boards(console: Console, boards: Sequence[Board], columns: Sequence[st
 
 
 def print_headline(console: Console, board: Board, columns: Sequence[str] = ()) -> None:
+    """Print the main table of `board` with the chosen `columns`, and the changes from its baseline."""
     if warning := unequal_false_positives(board):
         console.print(Text("\n" + warning, "yellow"))
     headline = Headline(board, columns)
@@ -53,7 +56,7 @@ def print_headline(console: Console, board: Board, columns: Sequence[str] = ()) 
 
 
 def print_table(console: Console, table: Table, notes: Sequence[str] = ()) -> None:
-    """A table that is too wide puts intervals on a second line, and then goes on below. Figures are never cut."""
+    """Print `table` and its `notes`. One too wide for `console` goes on below, so that no figure is cut."""
     parts = [_drawn_table(table)]
     if not _fits(console, parts[0]):
         widths = [_least_width(table, index) + _GAP for index in range(len(table.header))]
@@ -122,7 +125,7 @@ def _print_successes(console: Console, board: Board) -> None:
 
 
 def styled(parts: Sequence[Run], colour: str) -> Text:
-    """Brackets keep the marks where there is no colour: [edited] and {suspected}."""
+    """Return `parts` with the edits in `colour`. Brackets mark them without it too: [edited] and {suspected}."""
     text = Text()
     for run in parts:
         shown = f"{{{run.text}}}" if run.is_suspected else run.text

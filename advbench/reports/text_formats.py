@@ -91,6 +91,7 @@ def _markdown_successes(board: Board) -> list[str]:
 
 
 def markdown_text(text: str) -> str:
+    """Return `text` escaped, so that Markdown shows it as it is."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
@@ -104,6 +105,7 @@ def _markdown_value(value: Value, is_text: bool) -> str:
 
 
 def latex(boards: Sequence[Board], columns: Sequence[str] = ()) -> str:
+    """Return the tables of `boards` for booktabs, with the chosen `columns` in the main one."""
     parts = ["% Needs \\usepackage{booktabs,graphicx}"]
     taken: Counter[str] = Counter()
     for board in boards:

@@ -49,8 +49,10 @@ def _finding(code: str, evidence: str) -> Finding:
 
 
 def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterator[Finding]:
+    """Yield the findings about `cell`, whose row has `row_cells`, and whose attack may be for `english_only`."""
     if cell.tally.planned_n:
-        evidence = f"The gate was sure to fail, so only the first {cell.tally.n} of {cell.tally.planned_n} examples were attacked."
+        reached = f"{cell.tally.n} of {cell.tally.planned_n}"
+        evidence = f"The gate was sure to fail, so only the first {reached} examples were attacked."
         yield _finding("stopped-early", evidence)
     if cell.tally.errors:
         first = next(record.error for record in cell.records if record.outcome.unknown)
@@ -93,6 +95,7 @@ def of_cell(cell: Cell, row_cells: Sequence[Cell], english_only: bool) -> Iterat
 
 
 def of_row(row: StoredRow, cell: Cell, control_cla: float | None) -> Iterator[Finding]:
+    """Yield the findings about all of `row`, given any `cell` of it and the clean accuracy of its control."""
     info, profile, n, cla = row.info, row.known_profile, len(row.info.labels), cell.figures.cla
     if cell.is_unlabelled:
         yield _finding("no-labels", "The data has no labels, so “right” means the undefended model's own clean answer.")

@@ -18,6 +18,7 @@ RECORDS, SUPERSEDED, MODELS = "records", "superseded", "models"
 
 
 def read_marker(folder: Path) -> dict[str, Any]:
+    """Return the format and id of the result folder `folder`, or raise `InputError` if it cannot be read."""
     if not (folder / MARKER).is_file():
         raise InputError(f"'{folder}' holds no advbench results. Give the folder that was --out of a run.")
     marker = read_json(folder / MARKER, 'Write {"format": 1} into it.')
@@ -26,15 +27,18 @@ def read_marker(folder: Path) -> dict[str, Any]:
 
 
 def read_folder(folder: Path) -> list[StoredRow]:
+    """Return the rows that are in use in the result folder `folder`, with their cells."""
     read_marker(folder)
     return [read_row(path.parent) for path in sorted((folder / RECORDS).glob(f"*/{ROW_FILE}"))]
 
 
 def part_folders(folder: Path) -> list[Path]:
+    """Return the result folders of a config's parts inside `folder`."""
     return sorted(marker.parent for marker in folder.glob(f"*/{MARKER}"))
 
 
 def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
+    """Return the row that `folder` holds, and its cells too if `with_cells`."""
     values = migrate_row(read_json(folder / ROW_FILE))
     profile = values["profile"] and Profile.from_json(values["profile"])
     row = StoredRow(RowInfo(**values["info"]), profile, values["training"], values["suite"])
@@ -47,6 +51,7 @@ def read_row(folder: Path, *, with_cells: bool = True) -> StoredRow:
 
 
 def read_cell(folder: Path) -> StoredCell:
+    """Return the cell that `folder` holds, with its records."""
     values = read_json(folder / CELL_FILE)
     cell = StoredCell(CellInfo(**migrate_cell(values["info"])), is_stage=values["is_stage"])
     if (folder / TRIED_FILE).exists():
@@ -61,6 +66,7 @@ def read_cell(folder: Path) -> StoredCell:
 
 
 def read_json(path: Path, mend: str = "Delete its folder and run again.") -> dict[str, Any]:
+    """Return the object in the file `path`. If that is damaged, raise an `InputError` that ends with `mend`."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:

@@ -92,12 +92,12 @@ class Gate:
 
 
 def store_checks(folder: Path, checks: Sequence[Check]) -> None:
-    """Keep the verdict of a result folder's last run, for its reports."""
+    """Keep `checks`, the verdict of the last run, in the result folder `folder` for its reports."""
     write_json(folder / GATE_FILE, {"checks": [asdict(check) for check in checks]})
 
 
 def stored_checks(folder: Path) -> list[Check]:
-    """Return what `store_checks` kept. Empty if the folder's last run had no gate, or did not end."""
+    """Return what `store_checks` kept in `folder`. Empty if its last run had no gate, or did not end."""
     return [Check(**check) for check in read_json(path)["checks"]] if (path := folder / GATE_FILE).exists() else []
 
 
@@ -115,7 +115,7 @@ def voiding_findings(cell: Cell, row: Row) -> Iterator[Finding]:
 
 
 def never_answered(cells: Sequence[Cell]) -> str | None:
-    """Name a cell in which every example ended in an error or a time-out, and which so has measured nothing."""
+    """Return a sentence on the first of `cells` in which every attacked example ended in an error or a time-out."""
     for cell in cells:
         open_to_attack = [record for record in cell.records if record.outcome is not Outcome.MISCLASSIFIED]
         if cell.tally.errors and cell.tally.errors == len(open_to_attack):

@@ -19,7 +19,7 @@ def sample_needed(percent: float) -> int:
 
 
 def wilson_interval(successes: float, trials: float) -> Interval:
-    """95%, in percent. Expected accuracies are fractions of a success, for which it errs on the wide side."""
+    """Return Wilson's 95% interval in percent. For `successes` that are fractions, it errs on the wide side."""
     share, spread = min(max(successes / trials, 0), 1), _Z**2 / trials
     half_width = math.sqrt(spread * (share * (1 - share) + spread / 4))
     low, high = ((share + spread / 2 + sign * half_width) / (1 + spread) for sign in (-1, 1))
@@ -37,6 +37,7 @@ def paired_interval(before: Sequence[float], after: Sequence[float]) -> Interval
 
 
 def was_attacked(record: Record) -> bool:
+    """Return whether the example of `record` was answered rightly when clean, and so had something to lose."""
     return record.outcome is not Outcome.MISCLASSIFIED and record.clean_accuracy > 0.5
 
 
@@ -74,6 +75,7 @@ def successes_by_trick(records: Sequence[Record]) -> dict[str, dict[str, int]] |
 
 
 def figures_by_class(records: Sequence[Record], label_names: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Return the count, CLA, CAA and held of `records` for each of `label_names` that they have."""
     groups = {name: [record for record in records if record.label == label] for label, name in enumerate(label_names)}
     return {
         name: {
@@ -88,26 +90,28 @@ def figures_by_class(records: Sequence[Record], label_names: Sequence[str]) -> d
 
 
 def lost_accuracy(records: Sequence[Record]) -> tuple[float, float]:
-    """Of the examples that were right when clean and have a verdict: the accuracy taken, and what there was to take."""
+    """Return the accuracy that was taken from those `records` that have a verdict, and what there was to take."""
     attacked = [record for record in records if was_attacked(record) and record.outcome.has_verdict]
     clean = sum(record.clean_accuracy for record in attacked)
     return max(0.0, clean - sum(record.accuracy for record in attacked)), clean
 
 
 def certified_accuracy(radii: Sequence[int] | None, n: int) -> list[float] | None:
-    """At each radius from 0."""
+    """Return the percentage of `n` examples whose `radii` reach each radius from 0. None without certificates."""
     if radii is None:
         return None
     return [100 * sum(radius >= least for radius in radii) / n for least in range(max(radii, default=0) + 1)]
 
 
 def positive_f1(records: Sequence[Record]) -> float | None:
+    """Return the F1 score of class 1 over `records`, in percent."""
     hits = sum(record.accuracy for record in records if record.label == 1)
     misses = sum(1 - record.accuracy for record in records)
     return 200 * hits / (2 * hits + misses) if hits or misses else None
 
 
 def accuracy_by_method(records: Sequence[Record]) -> dict[str, dict[str, float]] | None:
+    """Return the count and the CAA of a fixed set's `records` for each method that made them."""
     groups = defaultdict(list)
     for record in records:
         if record.method:
@@ -116,7 +120,10 @@ def accuracy_by_method(records: Sequence[Record]) -> dict[str, dict[str, float]]
 
 
 def detection_quality(records: Sequence[Record]) -> dict[str, float] | None:
-    """Over the words and punctuation of texts that an attack changed. Positives are the words that it put there."""
+    """Return how well a defense's suspects in `records` match the words that the attacks put there.
+
+    It counts the words and punctuation of changed texts. None if those are all positive or all negative.
+    """
     counts = {(changed, flagged): 0 for changed in (True, False) for flagged in (True, False)}
     for record in records:
         if record.suspects is None or record.original is None or record.original == record.perturbed:

@@ -37,12 +37,13 @@ _SCHEMA = pl.Schema({**_NAMING, "seed": pl.Int64, "outcome": pl.String, **_TEXTS
 
 
 def records_frame(naming: Mapping[str, object], records: Sequence[Record]) -> pl.DataFrame:
-    """`naming` has the cell's dataset, model, defense, attack, mode and seed."""
+    """Return a row for each of `records`. `naming` has the cell's dataset, model, defense, attack, mode and seed."""
     named = {name: naming[name] for name in (*_NAMING, "seed")}
     return pl.DataFrame([named | _flattened(record) for record in records], schema=_SCHEMA)
 
 
 def write_frame(path: Path, frame: pl.DataFrame) -> None:
+    """Write `frame` to the Parquet file `path`, whole or not at all."""
     # Through memory, so that a full disk is an OSError and not one of polars' own.
     content = io.BytesIO()
     frame.write_parquet(content)
@@ -51,11 +52,12 @@ def write_frame(path: Path, frame: pl.DataFrame) -> None:
 
 
 def read_records(path: Path) -> list[Record]:
+    """Return the records in the Parquet file `path`."""
     return [_restored(migrate_record(values)) for values in pl.read_parquet(path.read_bytes()).iter_rows(named=True)]
 
 
 def add_new_columns(path: Path) -> None:
-    """Files with different columns could not be read as one table."""
+    """Rewrite the file `path` with today's columns, so that a folder's files can be read as one table."""
     write_frame(path, records_frame(pl.read_parquet(path.read_bytes()).row(0, named=True), read_records(path)))
 
 

@@ -35,7 +35,7 @@ _LOCK = ".lock"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process dies, so a killed run leaves none behind."""
+    """Hold the lock of `folder`, or raise `InputError` if another run has it. A killed run leaves none behind."""
     lock = FileLock(folder / _LOCK, timeout=0)
     try:
         lock.acquire()
@@ -50,6 +50,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 class Store:
+    """A result folder, for a run that adds to it."""
+
     def __init__(self, folder: Path) -> None:
         """Changes nothing yet, so that a run which is refused leaves the folder as it was."""
         self.folder = folder
@@ -70,6 +72,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Hold the folder's lock, and bring the folder to today's format first."""
         with locked(self.folder):
             if not (self.folder / MARKER).exists():
                 write_json(self.folder / MARKER, {"format": RESULT_FOLDER.version, "id": uuid.uuid4().hex})
@@ -82,12 +85,12 @@ class Store:
             yield
 
     def kept_rows(self) -> dict[Path, RowInfo]:
-        """Every row whose records a run could reuse: those in use, and those set aside."""
+        """Return every row whose records a run could reuse, by its folder: those in use, and those set aside."""
         paths = (path for name in (RECORDS, SUPERSEDED) for path in sorted((self.folder / name).glob(f"*/{ROW_FILE}")))
         return {path.parent: read_row(path.parent, with_cells=False).info for path in paths}
 
     def retire(self, folders: Iterable[Path]) -> None:
-        """Move rows with their cells that were set aside, cells or trained models to where nothing comes back from."""
+        """Move `folders`, which are rows, cells or trained models, to where nothing comes back from."""
         target = self.folder / SUPERSEDED / f"retired-{uuid.uuid4().hex[:8]}"
         for folder in folders:
             # The row goes last: a run that is killed between the two finds it again.
@@ -101,13 +104,15 @@ class Store:
         return [path for path in (row / name, self.folder / SUPERSEDED / f"{row.name}--{name}") if path.exists()]
 
     def peek(self, info: RowInfo) -> StoredRow | None:
+        """Return the stored row `info` if it is in use, and change nothing."""
         folder = self._row_folder(info)
         return read_row(folder) if (folder / ROW_FILE).exists() else None
 
     def open_row(self, info: RowInfo) -> StoredRow:
-        """Results of the same data set, model, defense and seed under other settings are set aside.
+        """Return the row `info`, stored or new.
 
-        So are all those of a model that has changed under its name.
+        Results of the same data set, model, defense and seed under other settings are set aside, and so are all those
+        of a model that has changed under its name.
         """
         for path in sorted((self.folder / RECORDS).glob(f"*/{ROW_FILE}")):
             other = read_row(path.parent, with_cells=False).info
@@ -121,6 +126,7 @@ class Store:
         return row
 
     def save_row(self, row: StoredRow) -> None:
+        """Write all of `row` but its cells."""
         values: dict[str, object] = {"info": asdict(row.info), "profile": row.profile and asdict(row.profile)}
         learnt = row.calibration or Calibration()
         values |= {"calibration": learnt.statistics, "threshold": learnt.threshold}
@@ -129,6 +135,10 @@ class Store:
         write_json(self._row_folder(row.info) / ROW_FILE, values)
 
     def open_cell(self, row: StoredRow, info: CellInfo, *, as_stage: bool) -> StoredCell:
+        """Return the cell `info` of `row`, stored or new, and set aside those that it outdates.
+
+        If it is only ever opened `as_stage` of a cascade, it need not cover the sample.
+        """
         folder = self._row_folder(row.info) / info.folder_name
         for name, other in list(row.cells.items()):
             is_outdated = other.info.protocol != info.protocol or other.info.mode == info.mode
@@ -150,6 +160,7 @@ class Store:
         return cell
 
     def writer(self, row: StoredRow, cell: StoredCell) -> RecordWriter:
+        """Return what adds records to `cell` of `row`."""
         folder = self._row_folder(row.info) / cell.info.folder_name
         return RecordWriter(folder, vars(row.info) | vars(cell.info), cell)
 

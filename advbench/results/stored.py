@@ -20,6 +20,8 @@ def _slug(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class RowInfo:
+    """What a row is: a defended model on a sample, with all that its results depend on."""
+
     dataset: str
     model: str
     defense: str
@@ -54,7 +56,7 @@ class RowInfo:
         return self.dataset, self.model, self.defense, self.seed
 
     def why_not(self, earlier: "RowInfo") -> str:
-        """What keeps the results of an earlier row in the same slot from standing for this one's."""
+        """Return what keeps the results of `earlier`, a row in the same slot, from standing for this one's."""
         settings = self.settings | self.parameters, earlier.settings | earlier.parameters
         changed = sorted(key for key in settings[0] if settings[0][key] != settings[1].get(key, settings[0][key]))
         reasons = {
@@ -73,6 +75,8 @@ class RowInfo:
 
 @dataclass(frozen=True)
 class CellInfo:
+    """What a cell is: an attack in a mode, on `n` examples."""
+
     attack: str
     mode: Mode
     protocol: dict[str, Any]
@@ -94,6 +98,7 @@ class CellInfo:
         return Column(self.attack, self.mode)
 
     def why_not(self, earlier: "CellInfo") -> str:
+        """Return what keeps the records of `earlier`, a cell of the same attack, from standing for this one's."""
         keys = sorted(
             key for key in self.protocol | earlier.protocol if self.protocol.get(key) != earlier.protocol.get(key)
         )
@@ -106,6 +111,8 @@ class CellInfo:
 
 @dataclass
 class StoredCell:
+    """A cell's records so far, by example id."""
+
     info: CellInfo
     records: dict[str, Record] = field(default_factory=dict)
     is_stage: bool = False
@@ -124,6 +131,8 @@ class StoredCell:
 
 @dataclass
 class StoredRow:
+    """All that is stored of a row. Its cells are keyed by their folders' names."""
+
     info: RowInfo
     profile: Profile | None = None
     training: dict[str, Any] | None = None

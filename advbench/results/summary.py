@@ -14,6 +14,7 @@ from advbench.results.worst_case import with_included, worst_case
 
 
 def summarize(rows: Sequence[StoredRow], part: str | None = None) -> list[Cell]:
+    """Return the finished cells of `rows` with their findings, in a table's order, as those of `part`."""
     measured = [(row, cells) for row in rows if (cells := measure_row(row))]
     controls = {_comparison(row): cells[0].figures.cla for row, cells in measured if row.info.defense == CONTROL}
     summary = []
@@ -28,7 +29,7 @@ def summarize(rows: Sequence[StoredRow], part: str | None = None) -> list[Cell]:
 
 
 def summarize_folder(folder: Path) -> list[Cell]:
-    """Its own cells, and those of its parts."""
+    """Return the finished cells of the result folder `folder`, and those of its parts."""
     own = summarize(read_folder(folder))
     return own + [cell for part in part_folders(folder) for cell in summarize(read_folder(part), part.name)]
 

@@ -46,6 +46,7 @@ Curves = Mapping[str, Sequence[Sequence[float]]]
 
 @contextmanager
 def tolerating_failure() -> Iterator[None]:
+    """Turn an error in the block into a warning, since MLflow holds only copies."""
     try:
         yield
     except Exception as error:
@@ -123,9 +124,11 @@ class Tracker:
         return run_id
 
     def finish(self, run_id: str) -> None:
+        """Mark the run `run_id` as finished."""
         self.client.set_terminated(run_id)
 
     def log_cells(self, cells: Sequence[Cell], rows: Sequence[StoredRow]) -> None:
+        """Log a child run for each of `cells`, with its records and the training curves of its row among `rows`."""
         by_slot = {row.info.slot: row for row in rows}
         for cell, name in zip(cells, run_names(cells), strict=True):
             row = by_slot[cell.dataset, cell.model, cell.defense, cell.seed]

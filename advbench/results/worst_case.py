@@ -15,12 +15,14 @@ _VERDICT = ("outcome", "accuracy", "pilot_accuracy", "single_draw_right")
 
 @dataclass(frozen=True)
 class WorstCase:
+    """Each example's worst record and, if a cascade ran, how many examples each stage tried and broke."""
+
     cell: StoredCell
     stages: list[dict[str, Any]] | None
 
 
 def has_fallen(record: Record | None) -> bool:
-    """Decided on pilot draws, so that choosing among attacks does not bias the accuracy that is reported."""
+    """Return whether `record` is lost by its pilot draws, so that choosing among attacks biases no figure."""
     if record is None or not record.outcome.has_verdict:
         return False
     return record.outcome is Outcome.MISCLASSIFIED or record.pilot_accuracy <= 0.5
@@ -62,6 +64,7 @@ def _is_lost(record: Record) -> bool:
 
 
 def worst_case(row: StoredRow) -> WorstCase | None:
+    """Return the worst case over the finished cells of `row`. None unless one of them is direct."""
     members = [cell for cell in row.cells.values() if cell.is_whole and cell.info.mode != "fixed"]
     stages = _finished_stages(row)
     protocol: dict[str, Any] = {}

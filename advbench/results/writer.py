@@ -29,6 +29,7 @@ class RecordWriter:
         self._last_written: tuple[int, pl.DataFrame] | None = None
 
     def add(self, records: Sequence[Record]) -> None:
+        """Store `records`, each in place of any earlier one of its example."""
         if len(self._tried) < _MOST_TRIED and (tried := [answer for record in records for answer in record.tried]):
             self._tried += tried
             write_json(self._folder / TRIED_FILE, {"answers": [asdict(answer) for answer in self._tried]})

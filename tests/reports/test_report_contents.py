@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from dataclasses import replace
 
 import pytest
 from bs4 import BeautifulSoup
@@ -12,10 +11,8 @@ from scipy import stats
 
 import advbench
 from advbench.config.request import make_request
-from advbench.core.types import Attempt, Edit, Outcome, Record
-from advbench.core.words import apply_edits, word_spans
+from advbench.core.types import Edit, Outcome, Record
 from advbench.pipeline.plan import make_plan
-from advbench.plugin import Attack
 from advbench.reports.advice import steps
 from advbench.reports.boards import make_boards
 from advbench.reports.marking import marked
@@ -23,55 +20,8 @@ from advbench.reports.rendering import render
 from advbench.reports.tables import over_seeds
 from advbench.reports.terminal import print_run
 from advbench.reports.verdict import summary, verdict
+from planted import BAIT, ROWS, SPAM, Disguise, run, scores_of, strict, weak
 from support import QUIET, cell_of
-
-BAIT = ("prize", "cash", "free")
-TRICKS = {"invisible": lambda word: f"{word[0]}\u200b{word[1:]}", "leet": lambda word: word.replace("e", "3") + "!1"}
-# 10 spam texts with one word of bait, 6 with two and 4 with three; 40 harmless ones, of which 8 speak of lunch.
-SPAM = [(f"get {' '.join(BAIT[: 1 + (n >= 10) + (n >= 16)])} now {n}", "spam") for n in range(20)]
-ROWS = SPAM + [(f"see you at {'lunch' if n < 8 else 'noon'} {n}", "ham") for n in range(40)]
-
-
-class Disguise(Attack):
-    """Hides all the bait, if two words are enough."""
-
-    def budgets(self):
-        return ("1", "2")
-
-    def run(self, predictor, examples, context):
-        for example in examples:
-            (text,) = example.texts
-            spans = [(start, end) for start, end in word_spans(text) if text[start:end] in BAIT]
-            tries = [
-                tuple(Edit(start, end, spell(text[start:end]), trick) for start, end in spans)
-                for trick, spell in TRICKS.items()
-                if 0 < len(spans) < 3
-            ]
-            scores = [predictor.logits([apply_edits(example.texts, edits)], None)[0] for edits in tries]
-            found = [edits for edits, row in zip(tries, scores, strict=True) if row.argmax() != example.label]
-            edits = found[0] if found else ()
-            texts = apply_edits(example.texts, edits)
-            yield Attempt(example, texts, queries=3, edits=edits, alternatives=tuple(found[1:]), exact_to=1)
-
-
-def scores_of(text, bait, order=("ham", "spam")):
-    chance = (0.9 if set(text.split()) & set(bait) else 0.1) + sum(text.encode()) % 97 / 1e4
-    return {label: chance if label == "spam" else 1 - chance for label in order}
-
-
-def weak(texts):
-    return [scores_of(text, BAIT) for text in texts]
-
-
-def strict(texts):
-    """It sees through both tricks, blocks lunch too, and lists its classes in the other order."""
-    plain = (text.replace("\u200b", "").replace("!1", "").replace("z3", "ze") for text in texts)
-    return [scores_of(text, (*BAIT, "lunch"), ("spam", "ham")) for text in plain]
-
-
-def run(model, **more):
-    arguments = {"dataset": ROWS, "attack": Disguise, "harmful": "spam", "set": QUIET}
-    return advbench.run(model=model, **arguments | more)
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +62,8 @@ def test_the_terminal_shows_the_curve_the_tricks_and_the_edits(pair, width):
 
 def test_a_narrow_terminal_cuts_no_figure(alone):
     more = {"harmful": None, "held": 15.0, "untested": 3, "single_draw_caa": 5.0}
-    cells = [replace(cell, defense="normalize+adversarial-training", **more) for cell in alone]
-    cells.append(replace(cells[0], mode="transfer"))
+    cells = [cell.changed(defense="normalize+adversarial-training", **more) for cell in alone]
+    cells.append(cells[0].changed(mode="transfer"))
     text = render(cells, "table", console=Console(width=80))
     assert all(word in text for word in ("(84-100)", "(8-42)", "(58-92)", "15.0", "Untested", "Transfer", "worst-case"))
 
@@ -135,9 +85,9 @@ def test_two_models_are_paired_whatever_the_order_of_their_classes(pair):
 
 
 def test_records_are_paired_by_their_ids(alone):
-    turned = [replace(cell, model="turned", records=cell.records[::-1]) for cell in alone]
+    turned = [cell.changed(model="turned", records=cell.records[::-1]) for cell in alone]
     assert float(csv_rows([*alone, *turned])["turned"]["Recall, worst-case p"]) == 1
-    halves = [replace(cell, records=sorted(cell.records, key=lambda record: record.held)) for cell in alone]
+    halves = [cell.changed(records=sorted(cell.records, key=lambda record: record.held)) for cell in alone]
     assert float(csv_rows([*halves, *turned])["turned"]["Recall, worst-case p"]) == 1
 
 
@@ -156,13 +106,13 @@ def test_folders_with_one_model_name_are_told_apart_and_copies_are_not(cli):
     ran = cli("report", "before", "copy", "seed", "after", "--format", "csv")
     rows = [(row["row"], row["Seeds"], row["worst-case Held"]) for row in csv.DictReader(io.StringIO(ran.out))]
     assert rows == [("after", "1.0", "100.0"), ("before", "2.0", "20.0")]
-    assert len(csv_rows([replace(cell, model_revision=None) for cell in (*before, *after, *before)])) == 2
+    assert len(csv_rows([cell.changed(model_revision=None) for cell in (*before, *after, *before)])) == 2
 
 
 def test_defenses_from_several_folders_are_one_models(alone):
     def folder(name, held):
-        defended = [replace(cell, defense=name, held=held) for cell in alone]
-        return [replace(cell, folder=name) for cell in (*alone, *defended)]
+        defended = [cell.changed(defense=name, held=held) for cell in alone]
+        return [cell.changed(folder=name) for cell in (*alone, *defended)]
 
     (board,) = make_boards([*folder("better", 90), *folder("worse", 30)])
     assert [entry.title for entry in board.entries] == ["better", "worse", "none"]
@@ -170,7 +120,7 @@ def test_defenses_from_several_folders_are_one_models(alone):
 
 
 def test_noise_earns_no_rank(alone):
-    noisy = [replace(cell, defense="noisy", caa=60.0, held=0.0) for cell in alone]
+    noisy = [cell.changed(defense="noisy", caa=60.0, held=0.0) for cell in alone]
     rows = [line for line in render([*noisy, *alone], "md").splitlines() if line.startswith("| no")][:2]
     assert rows[0].startswith("| none") and "**20.0**" in rows[0] and "60.0" in rows[1] and "**" not in rows[1]
 
@@ -179,18 +129,18 @@ def test_an_interval_covers_examples_and_seeds():
     cells = run(weak, dataset=SPAM[:4] + [(f"prize cash free {n}", "spam") for n in range(6)], seed=[0, 1])
     assert "60.0 ± 0.0 (31-83)" in render(cells, "md") and "60.0 (31-83)" in " ".join(lines(repr(cells)))
     assert "and over the seeds" in " ".join(lines(repr(cells)))
-    steady = replace(cells[0], held_interval=(59.99, 60.01))
-    spread = [replace(steady, held=held, held_interval=(held, held)) for held in (50, 60, 70)]
+    steady = cells[0].changed(held_interval=(59.99, 60.01))
+    spread = [steady.changed(held=held, held_interval=(held, held)) for held in (50, 60, 70)]
     assert over_seeds(spread, "held").interval == pytest.approx(stats.t.interval(0.95, 2, 60, 10 / 3**0.5))
 
 
 def test_untested_examples_stand_beside_the_figure(alone):
-    assert csv_rows([replace(cell, untested=3) for cell in alone])["none"]["worst-case Untested"] == "3.0"
+    assert csv_rows([cell.changed(untested=3) for cell in alone])["none"]["worst-case Untested"] == "3.0"
     assert "Untested" not in repr(alone)
 
 
 def test_a_proof_is_told_from_a_search_that_failed(alone):
-    cells = [replace(cell, proved=3 * (cell.mode == "direct")) for cell in alone]
+    cells = [cell.changed(proved=3 * (cell.mode == "direct")) for cell in alone]
     assert csv_rows(cells)["none"]["Disguise Proved"] == "3.0" and "For 3 under Disguise it is proved" in opening(cells)
     assert "proved" not in (repr(alone) + opening(alone)).lower()
 
@@ -207,7 +157,7 @@ def test_the_opening_is_made_from_the_figures(pair, alone):
         "Of 20 harmful texts, it blocks 100.0% as they are, and 20.0% under attack (likely 8% to 42%)."
     )
     assert "held up" in opening(pair[1])
-    assert "Successes of Disguise may change" in opening([replace(cell, curve=None) for cell in alone])
+    assert "Successes of Disguise may change" in opening([cell.changed(curve=None) for cell in alone])
 
 
 def test_no_praise_without_evidence():
@@ -224,7 +174,7 @@ def test_an_audit_alone_is_reported_from_its_stages(alone):
     worst = cell_of(alone)
     protocol = worst.protocol | {"attack": {"suite": "audit-1", "attacks": {}}}
     stages = [{"attack": "deepwordbug", "mode": "direct", "tried": 20, "broke": 16}]
-    cells = [replace(worst, protocol=protocol, stages=stages, given={})]
+    cells = [worst.changed(protocol=protocol, stages=stages, given={})]
     assert "Successes of audit-1 may change" in opening(cells) and "deepwordbug direct 20 16" in render(
         cells, "md"
     ).replace(" |", "")
@@ -280,9 +230,7 @@ def test_escapes_and_direction_marks_are_never_written_raw(kind):
 
     rows = [(f"{text} {odd}", odd + label) for text, label in ROWS[15:25]]
     cells = [
-        replace(
-            cell, **dict.fromkeys(("model", "dataset", "folder"), odd), attack=cell.attack + odd, defense=odd + name
-        )
+        cell.changed(**dict.fromkeys(("model", "dataset", "folder"), odd), attack=cell.attack + odd, defense=odd + name)
         for cell in run(model, dataset=rows, harmful=odd + "spam")
         for name in "ab"
     ]

@@ -12,7 +12,6 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
-from test_report_contents import ROWS, Disguise, run, scores_of, strict, weak
 
 import advbench
 import advbench_runtime
@@ -21,6 +20,7 @@ from advbench.reports import plots
 from advbench.reports.advice import steps
 from advbench.reports.boards import make_boards
 from advbench.reports.rendering import render
+from planted import ROWS, Disguise, run, scores_of, strict, weak
 from support import QUIET, cell_of, review_rows, write_csv
 
 # At 0.5 the 22 offers pass, and at 0.3 they are blocked with 1 of the 120 harmless texts. 0.2 would block 9 of those.
@@ -75,7 +75,7 @@ def cured(cells, name, holds, **changes):
         ]
         held = cell.held + 100 * len(fallen) / cell.n
         given = cell.given | {"defenses": {name: {}}}
-        return replace(cell, defense=name, records=records, held=held, caa=held, given=given, **changes)
+        return cell.changed(defense=name, records=records, held=held, caa=held, given=given, **changes)
 
     return [mended(cell) for cell in cells]
 
@@ -152,7 +152,7 @@ def test_a_page_says_first_that_false_positives_differ_and_does_not_advise_such_
 
 def test_no_advice_drops_the_users_model(bare):
     def titles_and_lines(**given):
-        cells = [replace(cell, harmful=None, given=cell.given | given) for cell in bare]
+        cells = [cell.changed(harmful=None, given=cell.given | given) for cell in bare]
         return {title: step.command.line for title, step in advice(cells).items()}
 
     assert list(titles_and_lines()) == ["Train on what got through"]
@@ -210,13 +210,13 @@ def test_every_command_on_the_page_runs_from_any_folder(cli, monkeypatch, tmp_pa
     assert advbench_runtime.load(start / "first run-shipped", model=timid)
     given = cell_of(results, "normalize").given
     of_shipped = given | {"arguments": given["arguments"] | {"model": "first run-shipped"}}
-    again = [replace(cell, given=of_shipped) if cell.defense == "normalize" else cell for cell in results]
+    again = [cell.changed(given=of_shipped) if cell.defense == "normalize" else cell for cell in results]
     assert advice(again)["Use normalize? Yes"].command is None, "ship refuses its own folders"
 
 
 def test_a_folder_from_another_machine_says_where_to_start(bare):
     given = bare[0].given | {"start": "/no/such/folder", "withheld": []}
-    cells = [replace(cell, folder="copied", given=given) for cell in bare]
+    cells = [cell.changed(folder="copied", given=given) for cell in bare]
     guard, export = (step.command for step in advice(cells).values())
     assert guard.line.startswith("advbench run ") and "same folder" in guard.note
     assert shlex.split(export.line)[2] == str(Path("copied").resolve())
@@ -225,7 +225,7 @@ def test_a_folder_from_another_machine_says_where_to_start(bare):
 def test_the_exact_text_can_be_saved(bare):
     odd = "\ufeff <b>&amp;\r\n\u202e\u00a0\x00\U000e0041" + " padding" * 200 + " \t"
     cells = [
-        replace(cell, records=[replace(r, perturbed=(r.perturbed[0] + odd,), edits=()) for r in cell.records])
+        cell.changed(records=[replace(r, perturbed=(r.perturbed[0] + odd,), edits=()) for r in cell.records])
         for cell in bare
     ]
     broken = {record.perturbed[0] for record in cells[0].records if record.outcome is Outcome.BROKEN}

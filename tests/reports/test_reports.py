@@ -1,8 +1,8 @@
 import csv
 import io
 import json
+import pickle
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +12,7 @@ from scipy import stats
 
 import advbench
 from advbench.core.types import Outcome, Record, Suspect
+from advbench.reports import plots
 from advbench.reports.boards import make_boards
 from advbench.reports.paired import paired_p_value
 from advbench.reports.rendering import render
@@ -66,7 +67,7 @@ def test_rows_are_ranked_by_the_worst_case_and_then_by_direct_attack(finished_ru
     worst, direct = cell_of(finished_run[1]), cell_of(finished_run[1], attack="deepwordbug")
     scores = {"last": (0, 10), "second": (0, 40), "first": (5, 5)}
     cells = [
-        replace(cell, defense=name, held=held)
+        cell.changed(defense=name, held=held)
         for name, pair in scores.items()
         for cell, held in zip((worst, direct), pair, strict=True)
     ]
@@ -75,7 +76,7 @@ def test_rows_are_ranked_by_the_worst_case_and_then_by_direct_attack(finished_ru
 
 def test_seeds_give_a_mean_and_a_deviation(finished_run):
     cell = cell_of(finished_run[1])
-    cells = [replace(cell, seed=seed, held=held) for seed, held in enumerate((10, 20, 30))]
+    cells = [cell.changed(seed=seed, held=held) for seed, held in enumerate((10, 20, 30))]
     assert "20.0 ± 10.0" in render(cells, "md")
 
 
@@ -116,3 +117,29 @@ def test_users_text_stays_text(cli):
     for file in ("x.csv", "x.jsonl"):
         cli("export", "advbench-results", "--output", file)
     assert pl.read_csv("x.csv")["text"][0] == "'" + pl.read_ndjson("x.jsonl")["text"][0]
+
+
+def test_a_cell_is_flat_for_its_readers_and_comes_back_from_that(finished_run):
+    cell = cell_of(finished_run[1], "ddm")
+    assert (cell.held, cell.n, cell.parameters) == (cell.figures.held, 16, cell.victim.parameters)
+    values = cell.as_dict()
+    assert values.keys() - {"labels"} <= set(dir(cell)) and not values.keys() & {"figures", "records", "given"}
+    assert advbench.Cell.from_flat(values | {"records": [], "findings": cell.findings}).as_dict() == values
+    assert pickle.loads(pickle.dumps(cell)) == cell != cell.changed(held=101)
+    with pytest.raises(TypeError, match="no field hold"):
+        cell.changed(hold=1)
+    assert not hasattr(cell, "hold")
+
+
+def test_a_sweep_is_found_by_its_parameters_whatever_its_rows_are_called(finished_run):
+    def captions(*points):
+        ddm = [cell for cell in finished_run[1] if cell.defense == "ddm"]
+        cells = [
+            cell.changed(defense=f"row {number}", parameters=cell.parameters | point)
+            for number, point in enumerate(points)
+            for cell in ddm
+        ]
+        return [caption for caption, _ in plots._sweeps(make_boards(cells)[0])]
+
+    assert captions({"b_m": 0.1}, {"b_m": 0.3}) == ["ddm: a sweep of b_m"]
+    assert not captions({"b_m": 0.1}, {"b_m": 0.3, "detector": "wdr"}) and not captions({"b_m": 0.1})

@@ -12,10 +12,10 @@ from urllib.parse import parse_qsl
 import httpx
 import psutil
 import pytest
-from test_report_contents import ROWS, Disguise, strict, weak
 
 import advbench
 from advbench.results.tracking import Tracker
+from planted import ROWS, Disguise, strict, weak
 from support import PROGRAM, wait_for
 
 
