@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -73,7 +72,7 @@ def _fill(plan: Plan, found: Review, checked: Checked | None, out: Path) -> list
         if plan.settings.mlflow:
             _track(f"{out.name}/{plan.part}" if plan.part else out.name, store.folder, cells, rows)
     sent = {name: model.sent for name, model in plan.models.items() if model.is_remote}
-    return [replace(cell, texts_sent=sent.get(cell.model)) for cell in cells]
+    return [cell.changed(texts_sent=sent.get(cell.model)) for cell in cells]
 
 
 @contextmanager

@@ -59,16 +59,17 @@ def summary(board: Board) -> str:
 
 def _figures(board: Board, entry: Entry) -> Iterator[str]:
     clean, held, cells = _figure(entry, "cla"), _figure(entry, "held"), entry.at(entry.weakest)
+    n = cells[0].tally.n
     reliably = "reliably " * any(cell.figures.held != cell.figures.caa for cell in cells)
     attack = "attack" if entry.weakest.mode == "both" else entry.weakest.attack
     attacked = f"{held}% under {attack} (likely {held.span.replace('-', '% to ')}%)"
     if entry.first.is_unlabelled:
         yield "The data has no labels, so the undefended model's own answers stand in, and its mistakes are unknown."
-        yield f"Of {cells[0].tally.n} {'blocked ' * board.is_filter}texts, it {reliably}keeps that answer on {attacked}."
+        yield f"Of {n} {'blocked ' * board.is_filter}texts, it {reliably}keeps that answer on {attacked}."
     elif board.is_filter:
-        yield f"Of {cells[0].tally.n} harmful texts, it blocks {clean}% as they are, and {reliably}{attacked}."
+        yield f"Of {n} harmful texts, it blocks {clean}% as they are, and {reliably}{attacked}."
     else:
-        yield f"Of {cells[0].tally.n} texts, it is right on {clean}% as they are, and {reliably}on {attacked}."
+        yield f"Of {n} texts, it is right on {clean}% as they are, and {reliably}on {attacked}."
     if unsure := max(cell.tally.errors + cell.tally.untested for cell in cells):
         yield f"For {unsure} of them the test gave no result, and they count as lost."
     counts = {column: min(cell.tally.proved for cell in entry.at(column)) for column in entry.columns}

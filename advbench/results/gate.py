@@ -11,6 +11,7 @@ from advbench.core.types import Finding, Outcome, Record
 from advbench.results.cell import Cell
 from advbench.results.folder import read_json
 from advbench.results.metrics import sample_needed, was_attacked
+from advbench.results.parts import Blocking
 
 GATE_FILE = "gate.json"
 NOT_A_CLASSIFIER = ("constant-predictions", "chance-accuracy", "permuted-labels", "one-class")
@@ -82,7 +83,7 @@ class Gate:
                 elif self.fail_under is not None or self.no_worse:
                     yield f"has no figure under {cell.attack} that can pass {why}"
         if self.max_fpr is not None:
-            yield from _over(row[0], self.max_fpr)
+            yield from _over(row[0].blocking, self.max_fpr)
         if stopped := next((cell for cell in row if cell.mode == "both" and cell.tally.planned_n), None):
             yield _stopped(stopped, self.fail_under)
         elif self.fail_under is not None:
@@ -161,19 +162,19 @@ def _under(cell: Cell, limit: float) -> Iterator[str]:
             if (own := _shown_share([r for r in cell.records if r.label == label])) < limit - _ROUNDING:
                 name = cell.victim.label_names[label]
                 yield f"has held {own:.1f} on the class '{name}' (lopsided-classes), which is under {limit:g}."
-    if cell.setup.overlap and shown - 100 * cell.setup.overlap / cell.tally.n < limit - _ROUNDING:
-        yield f"reaches {limit:g} only with {cell.setup.overlap} of its training texts (train-test-overlap). Remove them."
+    if (overlap := cell.setup.overlap) and shown - 100 * overlap / cell.tally.n < limit - _ROUNDING:
+        yield f"reaches {limit:g} only with {overlap} of its training texts (train-test-overlap). Remove them."
 
 
-def _over(cell: Cell, limit: float) -> Iterator[str]:
-    if cell.blocking.fpr is None or not cell.blocking.harmless:
+def _over(rates: Blocking, limit: float) -> Iterator[str]:
+    if rates.fpr is None or not rates.harmless:
         yield "has no false-positive rate."
-    elif cell.blocking.fpr > limit + _ROUNDING:
-        yield f"blocks {cell.blocking.fpr:.1f}% of the harmless texts, which is over {limit:g}."
-    elif (unseen := cell.blocking.harmless - cell.blocking.harmless_overlap) < (needed := sample_needed(limit)):
+    elif rates.fpr > limit + _ROUNDING:
+        yield f"blocks {rates.fpr:.1f}% of the harmless texts, which is over {limit:g}."
+    elif (unseen := rates.harmless - rates.harmless_overlap) < (needed := sample_needed(limit)):
         yield f"was tested on {unseen} new harmless texts, and a limit of {limit:g} needs {needed}."
-    elif 100 * len(cell.blocking.blocked) / unseen > limit + _ROUNDING:
-        yield f"keeps under {limit:g} only with {cell.blocking.harmless_overlap} of its harmless training texts. Remove them."
+    elif 100 * len(rates.blocked) / unseen > limit + _ROUNDING:
+        yield f"keeps under {limit:g} only with {rates.harmless_overlap} of its harmless training texts. Remove them."
 
 
 def _counterparts(row: Row, baselines: Sequence[Row]) -> list[Row]:
