@@ -82,7 +82,7 @@ def tests_and_cost(board: Board) -> Table:
         queries = sum(cell.cost.mean_queries or 0 for cell in direct)
         passes = sum(cell.cost.mean_forward_passes or 0 for cell in direct) / queries if queries else None
         rivals = (other if other is not entry and columns else None for other in (board.control_of(entry), best))
-        tests = (other and _p_value(attacked_change(other, entry, columns)) for other in rivals)
+        tests = (_p_value(attacked_change(other, entry, columns)) if other else None for other in rivals)
         training = figure((cell.cost.train_seconds for cell in entry.by_seed), digits=0)
         costs = training, figure(cell.cost.latency_ms for cell in entry.by_seed), figure([passes], digits=2)
         table.rows.append([Name(entry.title), count([len(entry.by_seed)]), *tests, *costs])

@@ -107,7 +107,7 @@ class Entry:
             for seed, cell in cells.items():
                 own = self.cells.setdefault(column, {}).setdefault(seed, cell)
                 if column == WORST and len(cell.setup.protocol["attack"]["attacks"]) > len(
-                    own.protocol["attack"]["attacks"]
+                    own.setup.protocol["attack"]["attacks"]
                 ):
                     self.cells[column][seed] = cell
         return True

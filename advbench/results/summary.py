@@ -44,7 +44,7 @@ def measure_row(row: StoredRow) -> list[Cell]:
             log.warning("%s under %s is unfinished and left out. Run it again.", row.info.defense, cell.info.attack)
     cells = [Cell.measure(row, with_included(cell, row)) for cell in row.cells.values() if cell.is_whole]
     if worst := worst_case(row):
-        cells.append(Cell.measure(row, worst.cell).changed(stages=worst.breakdown.stages))
+        cells.append(Cell.measure(row, worst.cell).changed(stages=worst.stages))
     return [
         cell if cell.mode == "fixed" or cell.tally.n == planned else cell.changed(planned_n=planned) for cell in cells
     ]

@@ -69,7 +69,7 @@ class _Journal(tune.Callback):
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **_: object) -> None:
         values = {item.name: trial.last_result.get(item.name) for item in fields(TrialResult)}
-        self.note(TrialResult(**values | {"number": trials.index(trial) + 2, "parameters": rounded(trial.config)}))
+        self.note(replace(TrialResult(**values), number=trials.index(trial) + 2, parameters=rounded(trial.config)))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **_: object) -> None:
         self.note(TrialResult(trials.index(trial) + 2, rounded(trial.config), "failed", error="its worker was lost"))
