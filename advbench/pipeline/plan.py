@@ -39,6 +39,8 @@ class PlannedAttack:
     plugin: Attack
     asked: bool
     """False if it is only a stage of the suite."""
+    plugin_name: str
+    """`name` without the values of a sweep."""
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -111,11 +113,13 @@ def make_plan(request: Request, purpose: Command = "run") -> Plan:
     overrides = Overrides(request.overrides, {c.name: c.plugin for c in (*choices, *attack_choices.values())})
     defenses = dict(variant for choice in defense_choices.values() for variant in _variants(choice, overrides))
     attacks = {
-        choice.name + ending: (attack, choice.asked)
+        choice.name + ending: (attack, choice)
         for choice in attack_choices.values()
         for ending, attack in overrides.variants(choice).items()
     }
-    planned = {name: PlannedAttack(name, a, asked) for name, (a, asked) in attacks.items() if isinstance(a, Attack)}
+    planned = {
+        name: PlannedAttack(name, a, c.asked, c.name) for name, (a, c) in attacks.items() if isinstance(a, Attack)
+    }
     suite = _suite({name: attack for name, (attack, _) in attacks.items()}, settings)
     fixed_sets = {name: attack for name, (attack, _) in attacks.items() if isinstance(attack, FixedSet)}
     rows, data_settings = [], sections.section("data", DataSettings)

@@ -57,6 +57,7 @@ def cell_info(plan: Plan, row: PlannedRow, attack: str, mode: Mode) -> CellInfo:
         plugin.english_only,
         plugin.edits_words,
         [CellInfo(member.name, mode, member.identity, size, source=source).folder_name for member in members],
+        planned.plugin_name,
     )
 
 

@@ -10,7 +10,7 @@ from advbench.core.registry import CONTROL
 from advbench.core.types import Finding, Outcome, Record
 from advbench.results.cell import Cell
 from advbench.results.folder import read_json
-from advbench.results.metrics import sample_needed, was_attacked
+from advbench.results.metrics import is_shown, sample_needed, was_attacked
 from advbench.results.parts import Blocking
 
 GATE_FILE = "gate.json"
@@ -124,17 +124,12 @@ def never_answered(cells: Sequence[Cell]) -> str | None:
     return None
 
 
-def _is_shown(record: Record) -> bool:
-    """It held against a search that came to its end, and whose final text was put to the model."""
-    return record.held and record.outcome is Outcome.SURVIVED and not record.rejected
-
-
 def _shown_share(records: Sequence[Record]) -> float:
-    return 100 * sum(map(_is_shown, records)) / len(records)
+    return 100 * sum(map(is_shown, records)) / len(records)
 
 
 def _lost(cell: Cell) -> int:
-    return sum(not _is_shown(record) for record in cell.records)
+    return sum(not is_shown(record) for record in cell.records)
 
 
 def _stopped(worst: Cell, limit: float | None) -> str:
@@ -150,7 +145,7 @@ def _under(cell: Cell, limit: float) -> Iterator[str]:
         unsure = (
             cell.tally.errors
             + cell.tally.untested
-            + sum(record.held and not _is_shown(record) for record in cell.records)
+            + sum(record.held and not is_shown(record) for record in cell.records)
         )
         lost = f" {unsure} examples without a verdict, or whose search was cut short, count as lost." if unsure else ""
         yield f"has {figure} {shown:.1f} under {cell.attack}, which is under {limit:g}.{lost}"
@@ -198,7 +193,7 @@ def _worse_than(baseline: Row, row: Row) -> Iterator[str]:
             yield f"cannot be compared under {cell.attack}: {baseline[0].model} has a verdict on {len(pairs)} examples."
         if cell.mode != "fixed":
             changes["without attack"] = _count((a.clean_accuracy > 0.5, b.clean_accuracy > 0.5) for a, b in pairs)
-        changes[f"under {cell.attack}"] = _count((old.held, _is_shown(new)) for old, new in pairs)
+        changes[f"under {cell.attack}"] = _count((old.held, is_shown(new)) for old, new in pairs)
     old_blocks, new_blocks = set(baseline[0].blocking.blocked), set(row[0].blocking.blocked)
     changes["on harmless texts"] = len(new_blocks - old_blocks), len(old_blocks - new_blocks)
     against = baseline[0].title if baseline[0].model == row[0].model else baseline[0].model

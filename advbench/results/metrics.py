@@ -41,6 +41,11 @@ def was_attacked(record: Record) -> bool:
     return record.outcome is not Outcome.MISCLASSIFIED and record.clean_accuracy > 0.5
 
 
+def is_shown(record: Record) -> bool:
+    """Return whether `record` held against a search that came to its end, and whose final text was put to the model."""
+    return record.held and record.outcome is Outcome.SURVIVED and not record.rejected
+
+
 def only_adds(record: Record) -> bool:
     """Return whether the edits of `record` add text and change none."""
     return bool(record.edits) and all(edit.start == edit.end for edit in record.edits)

@@ -7,7 +7,7 @@ from typing import Any
 from advbench.core.identity import digest
 from advbench.core.registry import WORST_CASE
 from advbench.core.types import Outcome, Record
-from advbench.results.metrics import was_attacked
+from advbench.results.metrics import is_shown, was_attacked
 from advbench.results.stored import CellInfo, StoredCell, StoredRow
 
 _VERDICT = ("outcome", "accuracy", "pilot_accuracy", "single_draw_right")
@@ -52,8 +52,7 @@ def _settled(cell: StoredCell, row: StoredRow) -> dict[str, Record]:
         return records
     for wider in (other for other in row.cells.values() if cell.info.folder_name in other.info.includes):
         for key, shown in wider.records.items():
-            is_shown = shown.held and shown.outcome is Outcome.SURVIVED and not shown.rejected
-            if is_shown and key in records and records[key].outcome is Outcome.UNTESTED:
+            if is_shown(shown) and key in records and records[key].outcome is Outcome.UNTESTED:
                 verdict = {name: getattr(shown, name) for name in _VERDICT}
                 records[key] = replace(records[key], method=wider.info.attack, **verdict)
     return records
