@@ -17,6 +17,8 @@ from advbench.models.tokens import Tokens
 
 _MAX_LENGTH, _CACHED_PLACES = 512, 20_000
 _CONTEXT_WORDS = 6
+# A word's sense shows as well in the middle of the encoder as at its end, at half the cost.
+_LAYERS = 6
 
 _Question = tuple[str, tuple[str, ...], str]
 """The text before a place, the word there with its rivals, and the text after it."""
@@ -37,7 +39,8 @@ class Likeness:
 
     def __init__(self, source: ModelSource, device: torch.device) -> None:
         self._tokenizer = load_tokenizer(source, _MAX_LENGTH)
-        self._hidden_states = hidden_states_of(load_model("AutoModel", source)[0].to(device), self._tokenizer)
+        encoder, _ = load_model("AutoModel", source, num_hidden_layers=_LAYERS, add_pooling_layer=False)
+        self._hidden_states = hidden_states_of(encoder.to(device), self._tokenizer)
         self._batcher = LengthBatcher(device)
         self._cosines: Batched[_Question, list[float]] = Batched(self._compute, _CACHED_PLACES)
 

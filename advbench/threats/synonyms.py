@@ -19,7 +19,7 @@ from advbench.language.lexicon import english_revision, english_words
 from advbench.language.literals import is_literal
 from advbench.language.substitutes import Substitutes, share_a_stem
 from advbench.language.wordnet import wordnet_digest
-from advbench.models.source import DISTILBERT, MINILM, find_model
+from advbench.models.source import DISTILBERT, find_model
 from advbench.threats.base import Threat
 
 if TYPE_CHECKING:
@@ -28,10 +28,12 @@ if TYPE_CHECKING:
 
 # A candidate's loss adds up how rarely it means the same by WordNet, how badly it fits the sentence, and how unlike the
 # word it is there. The constants were chosen on Swords: see benchmarks/threats_synonyms.py.
-_RARITY_WEIGHT, _UNLIKENESS_WEIGHT, _MAX_LOSS = 0.7, 16, 15.7
-# The best candidate shows the word's sense. One that lags far behind it has another, as "cinema" beside "movie" has.
-_MAX_LAG = 7.5
-_MAX_CANDIDATES = 6
+_RARITY_WEIGHT, _MISFIT_WEIGHT, _UNLIKENESS_WEIGHT, _MAX_LOSS = 0.7, 0.5, 28, 16.8
+# The best candidate shows the word's sense, and the later ones more and more often have another.
+_RANK_WEIGHT = 2
+# The encoder is asked only about the few whose first two terms leave them a chance.
+_MAX_CANDIDATES, _MAX_FIRST_LOSS = 5, 7.5
+_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 _CONTEXT_CHARACTERS = 90
 _PREVIOUS, _NEXT = regex.compile(r"(\w+)\s+$", regex.REVERSE), regex.compile(r"\s+(\w+)")
 _ARTICLE = regex.compile(r"(?<![\w'’.-])(an?)\s+[\"'“‘`(\s]*$", regex.IGNORECASE | regex.REVERSE)
@@ -40,7 +42,7 @@ _ARTICLE = regex.compile(r"(?<![\w'’.-])(an?)\s+[\"'“‘`(\s]*$", regex.IGNO
 class Synonyms(Threat):
     """An English word gives way to one that WordNet holds near it, fits the sentence and has its sense there."""
 
-    version = 3
+    version = 4
     english_only = True
     typical_queries_per_word = 4
 
@@ -51,7 +53,7 @@ class Synonyms(Threat):
         from advbench.threats.likeness import load_likeness
 
         Substitutes.shared()
-        self._models = load_fit(find_model(DISTILBERT), device), load_likeness(find_model(MINILM), device)
+        self._models = load_fit(find_model(DISTILBERT), device), load_likeness(find_model(_ENCODER), device)
 
     def protocol(self) -> dict[str, Any]:
         return {
@@ -60,7 +62,7 @@ class Synonyms(Threat):
             "inflections": f"lemminflect@{version('lemminflect')}",
             "tones_and_names": f"textblob@{version('textblob')}",
             "masked_lm": find_model(DISTILBERT).stamp,
-            "encoder": find_model(MINILM).stamp,
+            "encoder": find_model(_ENCODER).stamp,
         }
 
     def word_edits(self, text: str, start: int, end: int) -> list[Edit]:
@@ -93,7 +95,7 @@ class Synonyms(Threat):
                 probabilities[offer.lemma, offer.word] += offer.probability
         fits = fit.log_probabilities(before, word, after, [form for _, form in probabilities])
         scored = sorted(
-            (-_RARITY_WEIGHT * log(probability) - fits[form], lemma, form)
+            (-_RARITY_WEIGHT * log(probability) - _MISFIT_WEIGHT * fits[form], lemma, form)
             for (lemma, form), probability in probabilities.items()
             if form in fits
         )
@@ -102,13 +104,13 @@ class Synonyms(Threat):
         allowed = (
             (form, loss)
             for loss, _, form in best_forms
-            if loss < _MAX_LOSS and not substitutes.are_opposites(word, form)
+            if loss < _MAX_FIRST_LOSS and not substitutes.are_opposites(word, form)
         )
         losses = dict(islice(allowed, _MAX_CANDIDATES))
         for form, cosine in zip(losses, likeness.cosines(before, word, after, list(losses)), strict=True):
             losses[form] += _UNLIKENESS_WEIGHT * (1 - cosine)
-        limit = min(_MAX_LOSS, min(losses.values(), default=0) + _MAX_LAG)
-        return sorted((form for form, loss in losses.items() if loss <= limit), key=losses.__getitem__)
+        ranked = enumerate(sorted(losses, key=losses.__getitem__), 1)
+        return [form for rank, form in ranked if losses[form] + _RANK_WEIGHT * log(rank) <= _MAX_LOSS]
 
 
 def _context(text: str, start: int, end: int) -> tuple[str, str]:
