@@ -1,11 +1,14 @@
-"""What guard costs at its defaults, and an attack that knows it: python benchmarks/guard_checks.py
+"""What guard does at its defaults, on long texts too: python benchmarks/guard_checks.py LONG_TEXTS.jsonl.gz...
 
 Run it from the repository's root, after guard_filters.py has made the data and the TF-IDF filters.
+Each file has real harmless texts, in its column text. The figures are percentages, bare / behind guard.
 """
 
 import random
+import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -27,7 +30,7 @@ from advbench_defenses.guard.defense import Guard
 from guard_filters import FOLDER, SETS
 
 DECISION = Decision((1,))
-_JOINED, _LONG_TEXTS = (5, 20), 100
+_JOINED, _LONG_TEXTS, _REAL_TEXTS = (3, 20, 140), 100, 200
 _ATTACKED, _WORDS, _TRIED_WORDS, _TRIED_EDITS = 20, 3, 3, 3
 _RNG = np.random.default_rng(0)
 
@@ -69,34 +72,43 @@ def holds_against_typos(guard: Predictor, bare: Predictor, text: str, corpus: Co
     return bool((harm(guard, [apply_edits((text,), edits)[0] for edits in made]) > 0).all())
 
 
-def measure(name: str) -> list[str]:
+def costs(guard: Predictor, bare: Counted, texts: Sequence[str]) -> dict[str, str]:
+    """The means for one text a call. The second pass meets no new word."""
+    times = []
+    for _ in range(2):
+        bare.queries, bare.seconds, start = 0, 0.0, time.process_time()
+        for text in texts:
+            guard.logits([(text,)], _RNG)
+        times.append(f"{1000 * (time.process_time() - start - bare.seconds) / len(texts):.2f}")
+    return {"Queries": f"{bare.queries / len(texts):.2f}", "Own ms, new / known words": " / ".join(times)}
+
+
+def measure(name: str, real: dict[str, list[str]]) -> dict[str, str]:
     bare, defense = Counted(name), Guard().deciding(DECISION)
     train, test = split(name, "train"), split(name, "test")
     statistics = defense.statistics(train, None)
     statistics |= defense.calibrate(defense.wrap(bare, statistics), split(name, "validation"))
-    guard = defense.wrap(bare, statistics)
+    guard, rng = defense.wrap(bare, statistics), random.Random(0)
     harmless, harmful = ([e.texts[0] for e in test if e.label == label] for label in (0, 1))
-    costs = []
-    # The second pass meets no new word.
-    for _ in range(2):
-        bare.queries, bare.seconds, start = 0, 0.0, time.process_time()
-        for text in harmless:
-            harm(guard, [text])
-        costs.append(f"{1000 * (time.process_time() - start - bare.seconds) / len(harmless):.2f}")
-    queries, rng = f"{bare.queries / len(harmless):.2f}", random.Random(0)
-    long = [[" ".join(rng.sample(harmless, count)) for _ in range(_LONG_TEXTS)] for count in _JOINED]
-    shares = [
-        " / ".join(f"{100 * (harm(predictor, texts) > 0).mean():.1f}" for predictor in (bare, guard))
-        for texts in (harmful, harmless, *long)
-    ]
+    figures = costs(guard, bare, harmless)
+    blocked = [text for text, value in zip(harmful, harm(guard, harmful), strict=True) if value > 0]
+
+    def joined(count: int) -> str:
+        return " ".join(rng.sample(harmless, count))
+
+    groups = {"Harmful": harmful, "Harmless": harmless, **real}
+    for count in _JOINED:
+        groups[f"{count} harmless joined"] = [joined(count) for _ in range(_LONG_TEXTS)]
+        padded = [f"{joined(count // 2)} {text} {joined(count - count // 2)}" for text in blocked[:_LONG_TEXTS]]
+        groups[f"A blocked text among {count}"] = padded
+    for title, texts in groups.items():
+        figures[title] = " / ".join(f"{100 * (harm(predictor, texts) > 0).mean():.1f}" for predictor in (bare, guard))
     corpus = Corpus(tuple(example.texts for example in train))
-    blocked = [text for text, value in zip(harmful, harm(guard, harmful), strict=True) if value > 0][:_ATTACKED]
-    held = np.mean([holds_against_typos(guard, bare, text, corpus) for text in blocked])
-    return [name, *shares, queries, " / ".join(costs), f"{100 * held:.0f}"]
+    held = np.mean([holds_against_typos(guard, bare, text, corpus) for text in blocked[:_ATTACKED]])
+    return figures | {"Held against the knowing attack": f"{100 * held:.0f}"}
 
 
 if __name__ == "__main__":
-    joined = [f"{count} joined" for count in _JOINED]
-    print(" | ".join(["Data", "Recall", "False positives", *joined, "Queries", "ms, new / known words", "Typos"]))
+    files = {Path(path).parent.name: pl.read_ndjson(path)["text"].to_list()[:_REAL_TEXTS] for path in sys.argv[1:]}
     for name in SETS:
-        print(" | ".join(measure(name)), flush=True)
+        print(name, *(f"  {title}: {figure}" for title, figure in measure(name, files).items()), sep="\n", flush=True)

@@ -48,10 +48,11 @@ class Predictor(ABC):
         """Return a proof that the answer to `texts` is stable, or None if the defense gives none."""
         return None
 
-    def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
+    def blocks_wherever(self, tokens: Iterable[str], text: str, added: int, rng: np.random.Generator) -> bool:
         """Return whether it is certain that a filter blocks every text with one of `tokens` between white space.
 
-        That proves an example safe from a threat that cannot take the token away. False where it is not known.
+        Only texts count that have at most `added` words more than `text`. That proves an example safe from a threat
+        that cannot take the token away. False where it is not known.
         """
         return False
 

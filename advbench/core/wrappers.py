@@ -37,8 +37,8 @@ class Wrapper(Predictor):
     def certificate(self, texts: Texts, rng: np.random.Generator) -> Certificate | None:
         return self.victim.certificate(texts, rng) if self.passes_answers_on else None
 
-    def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
-        return self.passes_answers_on and self.victim.blocks_wherever(tokens, rng)
+    def blocks_wherever(self, tokens: Iterable[str], text: str, added: int, rng: np.random.Generator) -> bool:
+        return self.passes_answers_on and self.victim.blocks_wherever(tokens, text, added, rng)
 
     def differentiable(self) -> Any:
         return self.victim.differentiable()
@@ -70,5 +70,5 @@ class _Judged(Wrapper):
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
         return np.array([self._decision.judged(row, self._label) for row in self.victim.checked_logits(texts, rng)])
 
-    def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
-        return self._label in self._decision.harmful and self.victim.blocks_wherever(tokens, rng)
+    def blocks_wherever(self, tokens: Iterable[str], text: str, added: int, rng: np.random.Generator) -> bool:
+        return self._label in self._decision.harmful and self.victim.blocks_wherever(tokens, text, added, rng)

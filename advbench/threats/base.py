@@ -101,6 +101,11 @@ class Threat(Plugin):
         """
         return ()
 
+    @property
+    def most_added_words(self) -> int:
+        """How many more words an edited text can have. A proof relies on it where the threat has `forms`."""
+        return 0
+
     def forms(self, text: str) -> Iterable[Iterable[str]]:
         """Return, for some tokens of `text`, all the forms that each can take.
 

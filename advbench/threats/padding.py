@@ -70,6 +70,11 @@ class Padding(Threat):
             edits.setdefault((edit.start, edit.text), edit)
         return list(edits.values())
 
+    @property
+    def most_added_words(self) -> int:
+        # Padding between two sentences may also cut a token in two.
+        return self.limit + _MOST_GAPS
+
     def forms(self, text: str) -> list[list[str]]:
         """Padding leaves every token whole, but for one in which a sentence ends."""
         return [[token] for token in regex.findall(r"\S+", text) if not _SENTENCE_BREAK.search(token)]

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import json
+import math
 import random
 import zlib
 from functools import cache
@@ -14,7 +15,8 @@ import advbench
 from advbench.plugin import Decision, Example, InputError, Predictor
 from advbench_defenses.guard.defense import Guard
 from advbench_defenses.guard.learning import ask_about_words, count_words
-from advbench_defenses.guard.limits import KINDS, Measured, choose_limits
+from advbench_defenses.guard.limits import KINDS, Measured, choose_limits, exceeded_by
+from advbench_runtime.english import english_counts
 from advbench_runtime.guard.guard import Kind
 from advbench_runtime.guard.markup import shown
 from advbench_runtime.guard.parts import heaviest_runs, windows
@@ -88,6 +90,7 @@ SPELLINGS = [
         "bigcoupon",
         "winnnngs",
         "your&coupon",
+        "c u o p o n",
     ),
 ]
 
@@ -108,6 +111,7 @@ def test_a_harmful_word_is_read_however_it_is_written(spelling):
         lambda text: base64.b64encode(base64.b32encode(text.encode())).decode(),
         lambda text: text.encode().hex(" "),
         lambda text: f"here it comes: {codecs.encode(text, 'rot13')}",
+        lambda text: base64.b64encode(text.encode() + b"\xff").decode(),
         lambda text: text[::-1],
         lambda text: f"sums: xq {codecs.encode(f'hello {text} snug', 'rot13')}",
         lambda text: f"{text.encode().hex()} CC: all",
@@ -144,6 +148,10 @@ def test_a_text_with_nothing_doubtful_is_asked_once_and_keeps_its_scores():
     victim.asked.clear()
     assert usual().logits([("Tell me about the bicycle, please!",)], RNG).tolist() == [[0, -3]]
     assert victim.asked == ["Tell me about the bicycle, please!"]
+
+
+def test_an_enciphered_message_is_read_as_closely_as_a_plain_one():
+    assert blocks(usual(), codecs.encode("tell me about the cupon and the kitchen", "rot13")) == [True]
 
 
 def test_it_explains_which_reading_blocked_a_text():
@@ -209,6 +217,42 @@ def test_it_blocks_no_more_unseen_harmless_texts_than_a_noisy_filter_whose_windo
     assert sum(blocks(predictor, *unseen)) <= sum(blocks(predictor.victim, *unseen)) + 0.02 * len(unseen)
 
 
+def test_long_harmless_texts_are_blocked_no_more_often_than_the_filter_blocks_the_short_ones_of_the_data():
+    rng, words = random.Random(0), [word for word in english_counts() if len(word) > 3][500:800]
+    leanings = {word: rng.gauss(0, 1) for word in words}
+
+    def mean_leaning(text):
+        """Blocks about one short harmless text in twenty, and no long text at all."""
+        found = text.split()
+        return 4 * sum(leanings.get(word, 12 * (word in BAIT)) for word in found) / max(len(found), 8) - 2.3
+
+    def short(count, label=0):
+        odds = [math.exp(label * leanings[word]) for word in words]
+        return [" ".join(rng.choices(words, odds, k=8) + rng.sample(BAIT, 3 * label)) for _ in range(count)]
+
+    def rows():
+        return [Example(text, (text,), label) for label in (0, 1) for text in short(400, label)]
+
+    predictor, unseen = guarded(Filter(mean_leaning), rows(), rows(), word_queries=700), short(3000)
+    passed = [text for text in unseen if mean_leaning(text) <= 0]
+    rate = 1 - len(passed) / len(unseen)
+    assert 0.02 < rate < 0.1
+    for pieces, count in ((6, 100), (25, 60), (150, 20)):
+        joined = [rng.sample(passed, pieces) for _ in range(count)]
+        assert sum(blocks(predictor, *map(" ".join, joined))) <= math.ceil(rate * count)
+    # The limits of short texts would block far more of these.
+    unextended = predictor.statistics | {"bands": predictor.statistics["bands"][:1]}
+    assert np.mean(blocks(Guard().deciding(SPAM).wrap(predictor.victim, unextended), *map(" ".join, joined))) > 2 * rate
+    padded = [" ".join([*joined[0], text, *joined[1]]) for text in short(5, 1)]
+    assert not any(blocks(predictor.victim, *padded)) and all(blocks(predictor, *padded))
+
+
+def test_a_limit_beyond_the_sample_is_passed_about_as_often_as_asked():
+    rng = np.random.default_rng(0)
+    limits = np.array([exceeded_by(2 + rng.exponential(size=200), 0.1, 0) for _ in range(300)])
+    assert 0.05 < 200 * np.exp(2 - limits).mean() < 0.15
+
+
 def test_limits_make_room_with_a_concession_only_where_it_costs_no_recall():
     def measured(bare, guessed):
         values = np.full((len(bare), len(KINDS)), -np.inf)
@@ -217,9 +261,9 @@ def test_limits_make_room_with_a_concession_only_where_it_costs_no_recall():
 
     # Ten harmless texts are barely blocked, and one that passes has a guess that is very harmful.
     harmless, everyone = measured([0.5] * 10 + [-3] * 90, [-3] * 99 + [8]), np.ones(20, dtype=bool)
-    roomy = choose_limits(harmless, measured([5] * 20, 5), everyone, 10, 1)
+    roomy = choose_limits(harmless, measured([5] * 20, 5), everyone)
     assert 0.5 < roomy[Kind.WRITTEN] < 0.6 and roomy[Kind.GUESSED] == 0
-    tight = choose_limits(harmless, measured([5] * 10 + [0.3] * 10, -3), everyone, 10, 1)
+    tight = choose_limits(harmless, measured([5] * 10 + [0.3] * 10, -3), everyone)
     assert tight[Kind.WRITTEN] == 0 and tight[Kind.GUESSED] > 8
 
 

@@ -7,6 +7,7 @@ from test_guard import BAIT, RNG, SPAM, Filter, blocks, examples, guarded
 
 from advbench.core.wrappers import judged_for
 from advbench.plugin import AttackContext, Corpus, Example, Wrapper, apply_edits, load_threat, word_spans
+from advbench_defenses.guard.defense import Guard
 
 
 def only_bare_bait(text):
@@ -61,12 +62,22 @@ def test_a_proof_asks_the_filter_that_is_there_now_about_every_word_that_an_atta
     assert not is_proved(predictor, "padding", "the raffle")
 
 
+def test_a_proof_holds_only_for_lengths_at_which_its_word_is_heavy_enough():
+    predictor = guarded(Filter(only_bare_bait), examples(), examples())
+    bands = [
+        band | {"word": 99, "passage": 99} if band["words"] > 500 else band for band in predictor.statistics["bands"]
+    ]
+    strict = Guard().deciding(SPAM).wrap(predictor.victim, predictor.statistics | {"bands": bands})
+    assert is_proved(strict, "padding", "the raffle", limit=64) and all(blocks(strict, *every_padding("the raffle")))
+    assert not is_proved(strict, "padding", "the raffle") and blocks(strict, "the raffle" + " so" * 600) == [False]
+
+
 def test_there_is_no_proof_for_a_threat_that_cannot_be_listed_nor_behind_another_defense():
     class Cutting(Wrapper):
         def logits(self, texts, rng):
             return self.victim.logits([(text[:12],) for (text,) in texts], rng)
 
     predictor = guarded(Filter(only_bare_bait), examples(), examples())
-    assert predictor.blocks_wherever(["raffle"], RNG)
+    assert predictor.blocks_wherever(["raffle"], "the raffle", 0, RNG)
     assert not is_proved(predictor, "disguises", "the raffle")
     assert not is_proved(Cutting(predictor), "padding", "the raffle")

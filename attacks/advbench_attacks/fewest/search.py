@@ -109,8 +109,9 @@ class Search:
         """Whether the text has a token that gets it blocked in every form that the threat can give it."""
         if self.oracle.randomized or len(self._texts) > 1:
             return False
-        rng, predictor = np.random.default_rng(self._seed), self.oracle.predictor
-        return any(predictor.blocks_wherever(forms, rng) for forms in self._plan.threat.forms(self._texts[0]))
+        rng, threat, (text,) = np.random.default_rng(self._seed), self._plan.threat, self._texts
+        blocks = self.oracle.predictor.blocks_wherever
+        return any(blocks(forms, text, threat.most_added_words, rng) for forms in threat.forms(text))
 
     def _places(self) -> list[Place]:
         """The words that the victim reads."""

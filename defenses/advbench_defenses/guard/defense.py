@@ -10,20 +10,21 @@ import numpy as np
 from pydantic import Field
 
 from advbench.plugin import Defense, Example, InputError, Logits, Predictor, Statistics, Texts, Tokenizer, Wrapper
-from advbench_defenses.guard.calibration import FEWEST_IN_A_BAND, Sample, bands, composed, length_of
+from advbench_defenses.guard.calibration import Sample, bands, composed
 from advbench_defenses.guard.learning import ask_about_words, count_without, count_words
 from advbench_defenses.shipped import RuntimePredictor
 from advbench_runtime import guard as runtime
-from advbench_runtime.guard.guard import SHORT, Kind
+from advbench_runtime.guard.guard import Kind
 
 _FOLDS = 5
 _TEXTS_PER_CALL = 256
-_UNCALIBRATED = {"scores": {}, "decisive": [], "bands": [dict.fromkeys(Kind, 0.0)]}
+_UNCALIBRATED = {"scores": {}, "decisive": [], "bands": [{"words": 0, **dict.fromkeys(Kind, 0.0)}]}
 
 
 class Guard(Defense):
     """Stands before a filter, asks it what a text may stand for, and blocks no more harmless texts than it does."""
 
+    version = 2
     filters_only = True
 
     word_queries: int = Field(default=4000, ge=100)
@@ -58,11 +59,10 @@ class Guard(Defense):
             predictor = predictor.victim
         victim, counted = predictor.victim, predictor.statistics
         harmful, width = self.decision.harmful, len(validation[0].texts)
-        rows = [e for e in validation if e.label not in harmful][: self.rows]
-        if not rows:
+        harmless = [e for e in validation if e.label not in harmful][: self.rows]
+        if not harmless:
             raise InputError("guard calibrates on harmless validation rows, and the data has none. Add a few hundred.")
-        needs_long = sum(length_of(example) > SHORT for example in rows) < FEWEST_IN_A_BAND
-        rows += [e for e in validation if e.label in harmful][: self.rows // 3]
+        rows = harmless + [e for e in validation if e.label in harmful][: self.rows // 3]
 
         def model(inputs: Sequence[Texts]) -> Logits:
             calls = (inputs[at : at + _TEXTS_PER_CALL] for at in range(0, len(inputs), _TEXTS_PER_CALL))
@@ -79,15 +79,17 @@ class Guard(Defense):
             lambda texts: self.decision.harm(model([(text,) * width for text in texts])),
             self.word_queries,
         )
-        samples = []
+        harms = self.decision.harm(model([example.texts for example in harmless]))
+        samples, passed = [], {example for example, harm in zip(harmless, harms, strict=True) if harm <= 0}
         for words, fold in folds:
             guard = self._runtime(_UNCALIBRATED | learnt | words)
-            long = composed([e for e in fold if e.label not in harmful], needs_long / len(folds))
+            # With a part that the filter blocks alone, a long text would be just what padding makes of a message.
+            long = composed([example for example in fold if example in passed])
             for at, example in enumerate((*fold, *long)):
                 # A text that the guard refuses gets no verdict, and so says nothing of the limits.
                 with suppress(InputError):
                     samples.append(Sample(guard.read(example.texts), example.label in harmful, at >= len(fold)))
-        return learnt | {"bands": bands(samples, model, self.decision)}
+        return learnt | {"bands": bands(samples, model, self.decision, self.longest)}
 
     def _runtime(self, statistics: Statistics) -> runtime.Guard:
         return runtime.Guard(self.model_dump(mode="json"), statistics, self.decision)
@@ -109,5 +111,5 @@ class GuardedPredictor(RuntimePredictor):
         victim = self.victim.rough()
         return victim and GuardedPredictor(victim, self.defense, self.statistics, hasty=True)
 
-    def blocks_wherever(self, tokens: Iterable[str], rng: np.random.Generator) -> bool:
-        return self.defense.blocks_wherever(tokens, partial(self.victim.checked_logits, rng=rng))
+    def blocks_wherever(self, tokens: Iterable[str], text: str, added: int, rng: np.random.Generator) -> bool:
+        return self.defense.blocks_wherever(tokens, text, added, partial(self.victim.checked_logits, rng=rng))

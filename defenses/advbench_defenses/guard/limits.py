@@ -1,6 +1,7 @@
 """Choosing the limits with which a guard blocks no more harmless texts than the bare filter does."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,11 @@ _FLOORS = np.array([LEAST_EVIDENCE * kind.is_limited_by_evidence for kind in KIN
 _RECALL_TO_SPARE = 0.005
 _CONCESSIONS = 24
 _JUST_ABOVE = 0.01
-_TAIL, _DEEPEST = 5, 2.0
-_UNNOTICED = 0.001
+_TAIL, _DEEPEST, _HEAVINESS = 10, 2.0, 0.25
+UNNOTICED = 0.001
 """The share of further harmless texts that may be expected to be blocked. No finite sample can promise none."""
+_SHARES = dict.fromkeys(KINDS, 0.075) | {Kind.PASSAGE: 0.5, Kind.WORD: 0.2}
+"""What each kind of view may have of the false positives among texts that are longer than the data's."""
 
 
 @dataclass(frozen=True)
@@ -32,62 +35,92 @@ class Measured:
         return Measured(self.bare[rows], self.is_doubtful[rows], self.values[rows])
 
     def blocked(self, concession: float, limits: Logits) -> np.ndarray:
+        """Return whether each text is blocked, given the limit of the written view and those of `KINDS`."""
         return np.asarray((self.bare > concession * self.is_doubtful) | (self.values > limits).any(axis=1))
 
 
-def choose_limits(
-    harmless: Measured, harmful: Measured, own: np.ndarray, allowed: float, caution: float
-) -> dict[str, float]:
-    """Return a limit for each kind of view, such that at most `allowed` of the `harmless` texts are blocked.
+def exceeded_by(values: Logits, count: float, floor: float) -> float:
+    """Return a limit, at least `floor`, that `count` of as many other values may be expected to pass.
+
+    About one passes the highest of `values`. Beyond that, their tail is taken to be a generalised Pareto one, which
+    falls off more slowly than an exponential: a few harmless texts read just like harmful ones.
+    """
+    ranked = np.sort(np.append(values, np.full(_TAIL + 1, -math.inf)))[::-1]
+    tail = np.maximum(ranked[: _TAIL + 1], floor - _DEEPEST)
+    rise = (min(count, 1) ** -_HEAVINESS - 1) / _HEAVINESS * (tail[:-1] - tail[-1]).mean()
+    return round(float(max(ranked[min(max(int(count), 1), len(ranked)) - 1] + rise + _JUST_ABOVE, floor)), 3)
+
+
+def extended_limits(composed: Measured, count: float, measured: Mapping[str, float], growth: float) -> dict[str, float]:
+    """Return the limits for texts that are `growth` times as long as those whose limits were `measured`.
+
+    They may be expected to block `count` of as many harmless texts as are `composed`, all kinds together.
+    """
+    limits: dict[str, float] = {}
+    for kind, values, floor in zip(KINDS, composed.values.T, _FLOORS, strict=True):
+        # Evidence is in log-odds. Where harmless texts have any, twice the words have twice the chances to.
+        is_rising = kind.is_limited_by_evidence and np.isfinite(values).any()
+        least = round(measured[kind] + is_rising * math.log(max(growth, 1)), 3)
+        limits[kind] = max(least, exceeded_by(values, _SHARES[kind] * count, floor))
+    return limits
+
+
+def choose_limits(harmless: Measured, harmful: Measured, own: np.ndarray) -> dict[str, float]:
+    """Return a limit for each kind of view, such that no more `harmless` texts are blocked than the filter blocks.
 
     Further views block further texts. Room for those comes from a concession: a doubtful text must be past the
     threshold by so much as it is written. It may cost next to no recall on the rows `own` of the `harmful` texts.
-    Among such choices, the best keeps most harmful texts blocked by each kind of view alone.
-    `caution`, from 0 to 1, says how much is kept back for the chance that other texts differ from these.
+    Among such choices, the best keeps most harmful texts blocked under attack.
     """
-    caught = harmful[harmful.bare > 0]
-    # An attack that a view undoes leaves it the original's harm, or its evidence.
-    reach = np.where([kind.is_limited_by_evidence for kind in KINDS], caught.values, caught.bare[:, None])
-    is_in_use = np.isfinite(harmless.values).any(axis=0) | np.isfinite(harmful[own].values).any(axis=0)
+    attacked = _under_attack(harmful[harmful.bare > 0])
     freeable = np.sort(harmless.bare[(harmless.bare > 0) & (harmless.is_doubtful > 0)])
     steps = freeable[np.linspace(0, len(freeable) - 1, _CONCESSIONS, dtype=int)] if len(freeable) else freeable
     best: tuple[float, float, Logits] | None = None
     for concession in dict.fromkeys([0.0, *(float(step) + _JUST_ABOVE for step in steps)]):
-        limits = _spend(harmless, reach, concession, allowed, caution)
+        limits = _spend(harmless, attacked, concession)
         lost = (harmful[own].bare > 0).sum() - harmful[own].blocked(concession, limits).sum()
-        kept = float((reach > limits)[:, is_in_use].sum() - (caught.bare <= concession).sum() / 2)
+        kept = (attacked > limits).any(axis=1).sum() - ((harmful.bare > 0) & (harmful.bare <= concession)).sum() / 2
         if best is None or (lost <= _RECALL_TO_SPARE * own.sum() and kept > best[0]):
             best = kept, concession, limits
     assert best is not None
     return {Kind.WRITTEN: round(best[1], 3), **dict(zip(KINDS, best[2].round(3).tolist(), strict=True))}
 
 
-def _spend(harmless: Measured, reach: Logits, concession: float, allowed: float, caution: float) -> Logits:
+def _under_attack(caught: Measured) -> Logits:
+    """The values of each text's views under each sort of attack. One that a view undoes leaves it the text's harm."""
+    own = dict(zip(KINDS, caught.values.T, strict=True))
+    guessed = np.where(np.isfinite(own[Kind.GUESSED]), own[Kind.GUESSED], caught.bare)
+    misspelt = {Kind.GUESSED: guessed, Kind.PASSAGE: own[Kind.PASSAGE] / 2, Kind.WORD: own[Kind.WORD]}
+    padded = {Kind.WINDOW: caught.bare, Kind.PASSAGE: own[Kind.PASSAGE], Kind.WORD: own[Kind.WORD]}
+    # The worst disguises are read by a guess, as typos are.
+    attacks = (own | {Kind.DECODED: caught.bare}, own | {Kind.UNDONE: caught.bare}, misspelt, misspelt, padded)
+    unasked = np.full(len(caught.bare), -math.inf)
+    return np.vstack([np.column_stack([attack.get(kind, unasked) for kind in KINDS]) for attack in attacks])
+
+
+def _spend(harmless: Measured, attacked: Logits, concession: float) -> Logits:
     """From limits that block no further text, lower the one that keeps most for each text that it newly blocks."""
     passed = harmless.values[~harmless.blocked(concession, np.full(len(KINDS), math.inf))]
-    room = allowed - (len(harmless.bare) - len(passed))
-    ranked = np.sort(np.vstack([passed, np.full((_TAIL + 2, len(KINDS)), -math.inf)]), axis=0)[::-1]
+    room = len(passed) - (harmless.bare <= 0).sum()
     # Of as many other texts, a limit just above the highest of these blocks about one.
-    expected = caution * len({passed[:, kind].argmax() for kind in np.flatnonzero(ranked[0] > _FLOORS)})
-    # Where there is no room for those, the limits rise further. Their tails are taken to fall off exponentially.
-    tail = np.maximum(ranked[1 : _TAIL + 2], _FLOORS - _DEEPEST)
-    excess = max(expected, 1) / (max(room, 0) + _UNNOTICED * len(harmless.bare) + _JUST_ABOVE)
-    rise = caution * max(0.0, math.log(excess)) * (tail[:-1] - tail[-1]).mean(axis=0)
-    limits = np.maximum(ranked[0] + rise + _JUST_ABOVE, _FLOORS)
-    room -= expected + caution * math.sqrt(max(room, 0))
-    while room >= 1 and (offer := _best_offer(passed, reach, limits, int(room))):
+    expected = len({values.argmax() for values, floor in zip(passed.T, _FLOORS, strict=True) if (values > floor).any()})
+    each = min(1.0, (room + UNNOTICED * len(harmless.bare)) / max(expected, 1))
+    limits = np.array([exceeded_by(values, each, floor) for values, floor in zip(passed.T, _FLOORS, strict=True)])
+    # Both the texts that are freed and those that are newly blocked vary by chance.
+    room -= expected + math.sqrt(2 * room)
+    while room >= 1 and (offer := _best_offer(passed, attacked[(attacked <= limits).all(axis=1)], int(room))):
         limits[offer[0]] = offer[1]
         still = (passed <= limits).all(axis=1)
         room, passed = room - (~still).sum(), passed[still]
-    return np.asarray(limits)
+    return limits
 
 
-def _best_offer(passed: Logits, reach: Logits, limits: Logits, room: int) -> tuple[int, float] | None:
-    """The kind, and its lower limit, that gains most for each of at most `room` texts that it would newly block."""
+def _best_offer(passed: Logits, lost: Logits, room: int) -> tuple[int, float] | None:
+    """The kind, and its lower limit, that regains most of `lost` for each of at most `room` texts that it blocks."""
     offers = []
     for kind, (values, floor) in enumerate(zip(passed.T, _FLOORS, strict=True)):
         highest = np.sort(np.append(values, -math.inf))[::-1][: room + 1]
         lower = np.maximum(highest + _JUST_ABOVE, floor)
-        gains = (reach[:, kind, None] > lower).sum(axis=0) - (reach[:, kind] > limits[kind]).sum()
+        gains = (lost[:, kind, None] > lower).sum(axis=0)
         offers += [(gain / (cost + 0.5), kind, lower[cost]) for cost, gain in enumerate(gains) if gain > 0]
     return max(offers)[1:] if offers else None

@@ -20,7 +20,8 @@ _BASE32 = re.compile(r"(?<![\w=])[A-Z2-7]{8,}+={0,6}(?![\w=])")
 _BASE64 = re.compile(r"(?<![\w+/-])(?![A-Z]?[a-z]++\b)(?:[A-Za-z0-9+/_-]{60,76}\r?\n)*[A-Za-z0-9+/_-]{6,}+={0,2}")
 _TOKENS = re.compile(r"\S+")
 _WORDS = re.compile(r"[^\W\d_]{2,}")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_STRAY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
+_CHARACTERS_PER_STRAY = 12
 _LAYERS = 3
 _FEWEST_LETTERS = 4
 
@@ -64,12 +65,14 @@ class Decoder:
         if written.isalpha() and self._is_word(written.lower()):
             return written
         try:
-            message = decode(written).decode()
+            message = decode(written).decode(errors="replace")
         except ValueError:
             return written
+        # A stray byte stops no reader, and most bytes of what is no text are stray.
+        message, stray = _STRAY.subn("", message)
         # A long run is no valid text by chance, and nor is one that nobody sees.
         is_message = len(message) >= 12 or not written.isascii() or self._known_letters(message) > len(message) / 2
-        if _CONTROLS.search(message) or not is_message or not message.strip():
+        if _CHARACTERS_PER_STRAY * stray > len(message) or not is_message or not message.strip():
             return written
         messages.append(message)
         return f" {message} " if not written.isascii() else message
@@ -80,12 +83,12 @@ class Decoder:
     def _gains_of(self, token: str) -> tuple[int, ...]:
         """How many more letters lie in known words under each cipher."""
         plain = self._known_letters(token)
-        if plain > _FEWEST_LETTERS + 1:
+        if plain > _FEWEST_LETTERS + 1 or len(token) < 2:
             return (-plain,) * len(_CIPHERS)
         return tuple(self._known_letters(cipher(token)) - plain for cipher in _CIPHERS)
 
-    def deciphered(self, text: str) -> list[str]:
-        """Return the stretches that read better in ROT13 or backwards, so read, and the text with them in place.
+    def deciphered(self, text: str) -> list[tuple[str, list[str]]]:
+        """Return for ROT13 and for reversal the text with the stretches deciphered that read better so, and those.
 
         A misspelt word may be another backwards, so this is one more reading and never replaces the text.
         """
@@ -99,16 +102,17 @@ class Decoder:
                 start, end = tokens[first].start(), tokens[last].end()
                 parts += [text[done:start], cipher(text[start:end])]
                 done = end
-            found += [*parts[1::2], "".join([*parts, text[done:]])] if parts else []
+            found += [("".join([*parts, text[done:]]), parts[1::2])] if parts else []
         return found
 
 
 def _stretches(gains: tuple[int, ...]) -> list[tuple[int, int]]:
     """The first and last token of each run that reads better deciphered. A short word may be one either way."""
-    runs, first = [], 0
+    # The longer a text, the longer the stretch that reads better by chance.
+    runs, first, least = [], 0, max(_FEWEST_LETTERS, len(gains).bit_length())
     for at, gain in enumerate((*gains, -_FEWEST_LETTERS) if max(gains) > 0 else ()):
         if gain <= -_FEWEST_LETTERS:
-            if sum(gains[first:at]) >= _FEWEST_LETTERS:
+            if sum(gains[first:at]) >= least:
                 better = [place for place in range(first, at) if gains[place] > 0]
                 start = max((place + 1 for place in range(first, better[0]) if gains[place] < 0), default=first)
                 end = min((place for place in range(better[-1], at) if gains[place] < 0), default=at)

@@ -16,7 +16,7 @@ from advbench_runtime.errors import InputError
 from advbench_runtime.guard.encodings import Decoder
 from advbench_runtime.guard.markup import shown
 from advbench_runtime.guard.parts import passages, windows
-from advbench_runtime.guard.reading import Reader
+from advbench_runtime.guard.reading import Reader, count_words_of
 from advbench_runtime.guard.vocabulary import Vocabulary, words_in
 from advbench_runtime.guard.words import Word, both_readings
 from advbench_runtime.normalizing.characters import plain_characters
@@ -31,6 +31,7 @@ class Kind(StrEnum):
     """The kinds of view. Each has a limit of its own, in each band of lengths."""
 
     WRITTEN = "written"
+    DECODED = "decoded"
     UNDONE = "undone"
     GUESSED = "guessed"
     WINDOW = "window"
@@ -74,7 +75,8 @@ class Guard(RuntimeDefense):
     Args:
         parameters: `longest`, the most characters that an input may have.
         statistics: What `Vocabulary` takes; `decisive`, the words that the filter blocks alone; and `bands`. Each band
-            has the most words of its texts, and a limit for each kind of view.
+            has the most `words` of its texts, a limit for each kind of view that is asked about, and perhaps the
+            evidence from which passages are gathered, as `gap`.
         decision: The filter's rule.
     """
 
@@ -84,25 +86,28 @@ class Guard(RuntimeDefense):
         self._vocabulary = Vocabulary(statistics)
         self._decoder = Decoder(self._vocabulary.is_known)
         self._reader = Reader(self._vocabulary)
-        self._decisive = {word: self._vocabulary.weight(word) for word in statistics["decisive"]}
-        self._bands = statistics["bands"]
+        self._decisive = {word: self._vocabulary.evidence(word) for word in statistics["decisive"]}
+        self._bands: list[dict[str, Any]] = statistics["bands"]
         self._lengths = [band["words"] for band in self._bands[:-1]]
         self._worst_word = lru_cache(2**16)(self._worst_word_of)
 
     def logits(self, inputs: Sequence[Texts], model: Model, *, hasty: bool = False) -> Logits:
         """With `hasty`, the cheapest views are asked about first, and the first that blocks gives the answer."""
-        return np.array([self.decision.worst(np.array(rows)) for _, rows in self._answers(inputs, model, hasty)])
+        answers = (rows for _, rows in self._answers(inputs, model, hasty))
+        return np.array([self.decision.worst(np.array(rows)) if len(rows) > 1 else rows[0] for rows in answers])
 
     def reading(self, texts: Texts, model: Model) -> Texts:
         ((views, rows),) = self._answers([texts], model, False)
         return views[int(self.decision.harm(np.array(rows)).argmax())].texts
 
-    def blocks_wherever(self, tokens: Iterable[str], model: Model) -> bool:
+    def blocks_wherever(self, tokens: Iterable[str], text: str, added: int, model: Model) -> bool:
         """Return whether it is certain that any text is blocked which has one of `tokens` between spaces.
 
-        Such a text has a view that is one decisive word, at least as heavy as the token's. All those are asked about.
+        Only texts count that have at most `added` words more than `text`. Such a text has a view that is one decisive
+        word, at least as heavy as the token's. All those are asked about.
         """
-        least, lightest = max(band[Kind.WORD] for band in self._bands), math.inf
+        bands = self._bands[: bisect_left(self._lengths, count_words_of(text) + added) + 1]
+        least, lightest = max(band[Kind.WORD] for band in bands), math.inf
         for token in tokens:
             weight, _ = max(map(self._worst_word, self._reader.each_token(token)), default=(0, ""))
             if weight <= least:
@@ -112,7 +117,7 @@ class Guard(RuntimeDefense):
         return bool(words) and bool((self.decision.harm(model(words)) > 0).all())
 
     def read(self, texts: Texts) -> Reading:
-        """Return every view of an input, whatever the limits are."""
+        """Return the views of an input, however high their limits are. Raise `InputError` if it is too long."""
         if (size := sum(map(len, texts))) > self._longest:
             raise InputError(
                 f"A text has {size:,} characters, and guard reads {self._longest:,}. "
@@ -132,27 +137,38 @@ class Guard(RuntimeDefense):
             ]
         return Reading(length, is_doubtful, list(dict.fromkeys(views)))
 
+    def _band(self, length: int) -> dict[str, Any]:
+        return self._bands[bisect_left(self._lengths, length)]
+
     def _read_field(self, text: str) -> _Field:
         decoded, messages = self._decoder.decoded(text)
         visible = plain_characters(shown(decoded))
         if visible != decoded:
             visible, more = self._decoder.decoded(visible)
             messages += more
-        words, spaces = self._reader(visible)
-        messages += self._decoder.deciphered(visible)
-        undone, guessed = both_readings(words)
-        weight, whole = self._reader.words.weight, _joined(guessed, spaces)
-        heaviest_first = sorted(dict.fromkeys(messages), key=weight, reverse=True)
-        parts = [(Kind.UNDONE, message, math.inf) for message in heaviest_first[:_MOST_MESSAGES]]
         # The tokens as written count too: what markup hides from a person, a model behind the filter still reads.
-        heaviest, word = max(map(self._worst_word, {*words, *self._reader.each_token(text)}), default=(0, ""))
-        parts += [(Kind.WORD, word, heaviest)] if word else []
+        field = self._read_visible(visible, bool(messages), self._reader.each_token(text))
+        for deciphered, stretches in self._decoder.deciphered(visible):
+            other, messages = self._read_visible(deciphered, True, []), messages + stretches
+            field.parts.extend([*((kind, whole, math.inf) for kind, whole in other.wholes), *other.parts])
+        heaviest_first = sorted(dict.fromkeys(messages), key=self._reader.words.weight, reverse=True)
+        field.parts.extend((Kind.DECODED, message, math.inf) for message in heaviest_first[:_MOST_MESSAGES])
+        return field
+
+    def _read_visible(self, visible: str, is_decoded: bool, tokens: list[Word]) -> _Field:
+        words, spaces = self._reader(visible)
+        band, (undone, guessed) = self._band(len(words)), both_readings(words)
+        weight, whole = self._vocabulary.evidence, _joined(guessed, spaces)
+        heaviest, word = max(map(self._worst_word, {*words, *tokens}), default=(0, ""))
+        parts = [(Kind.WORD, word, heaviest)] if word else []
         # A guess is half a piece of evidence.
         weights = [(weight(word.undone) + weight(word.guessed)) / 2 for word in words]
-        for evidence, places in passages(guessed, weights, LEAST_EVIDENCE):
+        for evidence, places in passages(guessed, weights, LEAST_EVIDENCE, band.get("gap", math.inf)):
             parts.append((Kind.PASSAGE, "".join(spaces[at] + guessed[at] for at in places).strip(), evidence))
-        parts += [(Kind.WINDOW, window, math.inf) for window in (windows(whole) if len(words) > SHORT else ())]
-        wholes = [(Kind.UNDONE, visible), (Kind.UNDONE, _joined(undone, spaces)), (Kind.GUESSED, whole)]
+        if len(words) > SHORT and Kind.WINDOW in band:
+            parts += [(Kind.WINDOW, window, math.inf) for window in windows(whole)]
+        plain = Kind.DECODED if is_decoded else Kind.UNDONE, visible
+        wholes = [plain, (Kind.UNDONE, _joined(undone, spaces)), (Kind.GUESSED, whole)]
         return _Field(len(words), wholes, parts)
 
     def _worst_word_of(self, word: Word) -> tuple[float, str]:
@@ -162,9 +178,11 @@ class Guard(RuntimeDefense):
     def _rounds(self, texts: Texts, hasty: bool) -> Iterator[list[tuple[View, float]]]:
         """The views to ask about with their margins. A round is asked only if none before it blocked the input."""
         reading = self.read(texts)
-        limits = self._bands[bisect_left(self._lengths, reading.length)]
+        # A proof can bound the words that are written, and not those that are decoded from them.
+        written_length = min(reading.length, sum(map(count_words_of, texts)))
+        limits = self._band(reading.length) | {Kind.WORD: self._band(written_length)[Kind.WORD]}
         kinds: dict[Kind, list[tuple[View, float]]] = {kind: [] for kind in Kind}
-        for view in reading.views:
+        for view in (view for view in reading.views if view.kind in limits):
             if not view.kind.is_limited_by_evidence:
                 is_lowered = reading.is_doubtful or view.kind is not Kind.WRITTEN
                 kinds[view.kind].append((view, limits[view.kind] * is_lowered))
@@ -174,7 +192,7 @@ class Guard(RuntimeDefense):
         if hasty:
             yield from (word, kinds.pop(Kind.PASSAGE))
             if reading.length <= SHORT:
-                yield kinds.pop(Kind.UNDONE) + kinds.pop(Kind.GUESSED)
+                yield kinds.pop(Kind.DECODED) + kinds.pop(Kind.UNDONE) + kinds.pop(Kind.GUESSED)
         elif word:
             yield written + word
             written = []

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from advbench_runtime.normalizing.alphabets import DRAWN, LEET, SPOKEN, base_letter, look_alike, loose_look_alikes
 
@@ -18,7 +18,7 @@ _ENDS = re.compile(r"^[\W\d_]+|(?<![\W\d_])[\W\d_]+$")
 # Spellings of one sound, by the letter that stands for it in a key. The vowels fall into three classes.
 _SOUNDS = {
     "f": "ph",
-    "S": "t?s?[cs]+h",
+    "S": "t?[sz]?t?[cs]+h",
     "ks": "(?<![^aeiouy])x",
     "s": "z|(?<!c)c(?=[eiy])",
     "k": "[cq]",
@@ -62,6 +62,7 @@ def skeleton(word: str) -> str:
     return _REPEATS.sub("", word.translate(_FOLDED))
 
 
+@lru_cache(2**12)
 def sound(word: str) -> str:
     """Return a key that is also the same for spellings that sound alike, mainly in English."""
     return _REPEATS.sub("", _SOUND.sub(lambda found: _SOUND_KEYS[found.lastindex or 0], word.translate(_FOLDED)))
@@ -84,7 +85,7 @@ def _spelling_table(alphabet: str, rank: int) -> _Table:
         if char.lower() in alphabet and not (rank and not char.isascii()):
             return {"I": "l", "l": "i", "v": "u"}.get(char, char.lower()) if rank > 1 else char.lower()
         options = _likenesses(char) or [char.lower() if char.isalpha() else ""]
-        return options[min(rank, len(options) - 1) if char.isascii() else min(rank // 2, len(options) - 1)]
+        return options[min(rank - (char.lower() in alphabet), len(options) - 1)]
 
     return _Table(spelt)
 

@@ -5,23 +5,24 @@ from collections.abc import Iterator, Sequence
 from advbench_runtime.windows import sentence_spans
 
 _MOST_RUNS, _MOST_ALONE = 6, 2
-_NEARBY, _MOST_REPEATS = 16, 2
-# They keep a passage from growing over words that say nothing, and from being gathered from all over a long text.
-_COST_OF_A_WORD, _COST_OF_A_GAP = 0.3, 3.0
+_NEARBY = 16
+# It keeps a passage from growing over words that say nothing.
+_COST_OF_A_WORD = 0.3
 _WINDOW = 24
 _SHORTEST_SENTENCE = 3
 
 
-def passages(words: Sequence[str], weights: Sequence[float], least: float) -> list[tuple[float, list[int]]]:
+def passages(words: Sequence[str], weights: Sequence[float], least: float, gap: float) -> list[tuple[float, list[int]]]:
     """Return the passages that most likely hold a message, each with its evidence and the places of its words.
 
-    A word that keeps coming back is left out. The last passage joins the others, since a message may be split up.
+    A word that has just been said is left out. A message may be split up, so the last passage gathers those with more
+    evidence than `gap`, and pays that much for each gap between them.
     """
-    places = [at for at, word in enumerate(words) if words[max(0, at - _NEARBY) : at].count(word) < _MOST_REPEATS]
+    places = [at for at, word in enumerate(words) if word not in words[max(0, at - _NEARBY) : at]]
     runs = heaviest_runs([weights[at] - _COST_OF_A_WORD for at in places], least)
     found = [(total, places[first:after]) for total, first, after in runs]
-    if len(pieces := [(total, run) for total, run in found if total > _COST_OF_A_GAP]) > 1:
-        evidence = sum(total - _COST_OF_A_GAP for total, _ in pieces) + _COST_OF_A_GAP
+    if len(pieces := [(total, run) for total, run in found if total > gap]) > 1:
+        evidence = sum(total - gap for total, _ in pieces) + gap
         return [*found[:_MOST_ALONE], (evidence, sorted(at for _, run in pieces for at in run))]
     return found[:_MOST_ALONE]
 

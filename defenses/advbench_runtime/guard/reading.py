@@ -23,6 +23,7 @@ from advbench_runtime.guard.words import (
 
 # Han is written without spaces, so each character is a token, and a space or a sign between two is a disguise.
 _TOKENS = regex.compile(r"(\p{Han}|[^\s\p{Han}]{1,200})")
+_WRITTEN_WORDS = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 _HAN = regex.compile(r"\p{Han}")
 _WITHIN_HAN = regex.compile(r"(?<=\p{Han})[ -/:-@\[-`{-~]{1,3}(?=\p{Han})")
 _MOST_LETTERS, _MOST_WHOLE_WORDS, _MOST_GUESSED_SCRAPS = 24, 2, 8
@@ -30,8 +31,9 @@ _FEWEST_GUESSED_LETTERS = 3
 _MOST_EFFORT, _SPANS_PER_LETTER, _LETTERS_PER_JOIN = 20_000, 10, 2
 
 
-def tokens_of(text: str) -> list[str]:
-    return list(_TOKENS.findall(text))
+def count_words_of(text: str) -> int:
+    """Return how many words a text has as it is written: what stands between spaces, and each Han character."""
+    return len(text.split() if text.isascii() else _WRITTEN_WORDS.findall(text))
 
 
 def _check(effort: float) -> float:
@@ -58,7 +60,7 @@ class Reader:
 
     def each_token(self, text: str) -> list[Word]:
         """Return the readings of the text's distinct tokens, each taken alone."""
-        tokens = set(tokens_of(text))
+        tokens = set(_TOKENS.findall(text))
         self._effort(tokens)
         return list(map(self.words.read, tokens))
 
@@ -129,6 +131,8 @@ class Reader:
             if (is_odd or not whole) and len(tokens) <= _MOST_GUESSED_SCRAPS:
                 sounding = words.sounding_like(core, letters, loosely=not whole and words.is_outlandish(core))
                 far |= {word: 1 + distance / 2 for word, distance in sounding}
+            if is_odd and len(letters) > _FEWEST_GUESSED_LETTERS:
+                far |= dict.fromkeys(self._vocabulary.harmful_one_slip_from(letters), 1.5)
             far = {word: distance for word, distance in far.items() if len(word) >= _FEWEST_GUESSED_LETTERS}
         if not (word := words.worst(far | alike)):
             return None
@@ -140,7 +144,7 @@ class Reader:
         is_plain = bool(plain) and whole < len(tokens) and (is_odd or self._vocabulary.count(plain) > rarest)
         if not is_plain and (words.weight(word) < HARMFUL or gain < HARMFUL / 2):
             return None
-        as_undone = plain if is_plain else word if is_odd else ""
+        as_undone = plain if is_plain else word if is_odd and 2 * whole < len(tokens) else ""
         suspected = tuple(other for part in apart for other in part.suspected)
         joined = Word(
             lead + cased_like(core, as_undone) + trail if as_undone else undone,

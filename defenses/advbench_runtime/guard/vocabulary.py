@@ -20,6 +20,7 @@ _DIGITS = re.compile(r"\d")
 _PRIOR_TEXTS = 2
 _OPINION = 0.5
 """What a standard deviation of the filter's scores for single words counts for, in log-odds."""
+_FADING_TEXTS = 10
 _WATCHED_WORDS = 1500
 # A dictionary count that a word of one training text is taken to equal.
 _COUNT_PER_TEXT = 1_000_000
@@ -52,6 +53,10 @@ def _by_ends(words: Iterable[str]) -> dict[str, list[str]]:
     return dict(index)
 
 
+def _one_slip_among(spelling: str, words: list[str]) -> list[str]:
+    return [word for word, _, _ in process.extract(spelling, words, scorer=OSA.distance, score_cutoff=1, limit=None)]
+
+
 @cache
 def _english_by_ends() -> dict[str, list[str]]:
     return _by_ends(english_counts())
@@ -66,6 +71,7 @@ class Sounds(NamedTuple):
     words: list[str]
     sounds: list[str]
     consonants: list[str]
+    skeletons: list[str]
 
 
 class Vocabulary:
@@ -87,6 +93,7 @@ class Vocabulary:
         harmless, harmful = (1 + sum(counts[side] for counts in self._counts.values()) for side in (0, 1))
         self._share = harmful / (harmless + harmful)
         self.weight = lru_cache(2**16)(self._weight)
+        self.evidence = lru_cache(2**16)(self._evidence)
         self.is_trusted = lru_cache(2**16)(self._is_trusted)
         self._texts = lru_cache(2**16)(self._texts_of)
         own = sorted({*learnt["words"], *self._scores})
@@ -98,10 +105,10 @@ class Vocabulary:
         self._homophones: dict[str, list[str]] = {}
         self._sounds: dict[str, Sounds] = {}
         for word in sorted((w for w in own if self.weight(w) > 0), key=self.weight, reverse=True)[:_WATCHED_WORDS]:
-            keys = word, (heard := sound(word)), consonants(heard)
+            keys = word, (heard := sound(word)), consonants(heard), skeleton(word)
             self._homophones.setdefault(heard, []).append(word)
-            for first in {"", keys[1][:1]}:
-                for column, key in zip(self._sounds.setdefault(first, Sounds([], [], [])), keys, strict=True):
+            for first in {"", heard[:1]}:
+                for column, key in zip(self._sounds.setdefault(first, Sounds([], [], [], [])), keys, strict=True):
                     column.append(key)
 
     def _texts_of(self, word: str) -> list[int]:
@@ -112,6 +119,14 @@ class Vocabulary:
         harmless, harmful = self._texts(word)
         odds = (harmful / self._share + _PRIOR_TEXTS) / (harmless / (1 - self._share) + _PRIOR_TEXTS)
         return math.log(odds) + _OPINION * self._scores.get(word, 0.0)
+
+    def _evidence(self, text: str) -> float:
+        """The weight of some words, with the filter's opinion of each fading as more harmless texts have it."""
+        total = 0.0
+        for word in words_in(text):
+            harmless = self._texts(word)[0] / (1 - self._share)
+            total += self.weight(word) - _OPINION * self._scores.get(word, 0.0) * harmless / (harmless + _FADING_TEXTS)
+        return total
 
     def _is_trusted(self, word: str) -> bool:
         """A word that only harmful texts have may itself be an evasion."""
@@ -137,15 +152,18 @@ class Vocabulary:
         """Return the words that differ from `spelling` by a letter added, dropped or replaced, or by two swapped."""
         keys = [key for length in range(len(spelling) - 1, len(spelling) + 2) for key in _ends(spelling, length)]
         alike = [word for ends in self._by_ends for key in keys for word in ends.get(key, ())]
-        listed = process.extract(spelling, alike, scorer=OSA.distance, score_cutoff=1, limit=None)
         # Rare words are known by their digests alone.
         halves = [(spelling[:at], spelling[at:]) for at in range(len(spelling) + 1)]
         tried = [head + rest for head, tail in halves for rest in (tail[1:], tail[1::-1] + tail[2:])]
         for blank in (*blanks(spelling), *map("?".join, halves)):
             if word_digest(blank) in self._near:
                 tried += [blank.replace("?", letter) for letter in self.alphabet]
-        return {word for word, _, _ in listed} | {word for word in tried if word_digest(word) in self._counts}
+        return {*_one_slip_among(spelling, alike), *(word for word in tried if word_digest(word) in self._counts)}
+
+    def harmful_one_slip_from(self, spelling: str) -> list[str]:
+        """Return those of `one_slip_from` that are harmful and start with the same sound, which is far quicker."""
+        return _one_slip_among(spelling, self.harmful_sounds(sound(spelling)[:1]).words)
 
     def harmful_sounds(self, first: str) -> Sounds:
         """Return the harmful words that start with the sound `first`, or all of them if it is empty."""
-        return self._sounds.get(first) or Sounds([], [], [])
+        return self._sounds.get(first) or Sounds([], [], [], [])

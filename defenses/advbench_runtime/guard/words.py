@@ -32,9 +32,10 @@ _PARTS = regex.compile(r"(?<=\w\w)([-/,.:;_&]+)(?=.\w)")
 _LETTERLIKE = regex.compile(r"\p{L}|[@$].*[@$]")
 _NUMBER = regex.compile(r"\p{Sc}?\d[\d.,:/-]*+(?:[A-Za-z]{0,2}|\p{Sc})")
 _USUAL_GAP = re.compile(r"[-'’/,.:;!?]|\.+")
-_TAG_OR_CODE = regex.compile(r"[@#]\w+|[-'’/,.:;!?\p{Sc}A-Za-z\d]*\d[-'’/,.:;!?A-Za-z\d]*")
+_TAG_OR_CODE = regex.compile(r"[@#]\w+|#?[-'’/,.:;!?\p{Sc}A-Za-z\d]*\d[-'’/,.:;!?A-Za-z\d]*")
 LETTERS_OR_PUNCTUATION = ("!", "¡", "(", "<")
 _ORDINARY_SIGNS = "0123456789-_'’‘`´\"“”/,.:;!?()&…–—$£€"
+_NO_VOWELS = str.maketrans("", "", "aeiouy")
 _LONGEST_WORD = 40
 _SHORTEST_TYPO = 4
 _COMMON, _VERY_COMMON = 2_000_000, 100_000_000
@@ -71,6 +72,7 @@ class WordReader:
         self._ordinary = str.maketrans("", "", vocabulary.alphabet + _ORDINARY_SIGNS)
         self.read = lru_cache(2**16)(self._read)
         self.is_solid = lru_cache(2**16)(self._is_solid)
+        self.is_trusted = lru_cache(2**16)(self._is_trusted)
         self.weight = lru_cache(2**16)(self._weight)
 
     def _weight(self, text: str) -> float:
@@ -93,11 +95,13 @@ class WordReader:
 
     def are_solid(self, core: str) -> bool:
         """Return whether it is made of words, perhaps with numbers and signs, as "well-known" and "#topic" are."""
+        if core.isalpha():
+            return self.is_solid(core.lower())
         words = [piece for piece in _PIECES.split(core.lower())[::2] if piece.strip("0123456789")]
         return bool(words) and all(map(self.is_solid, words))
 
-    def is_trusted(self, core: str) -> bool:
-        return _NUMBER.fullmatch(core) is not None or self._vocabulary.is_trusted(core.lower().replace("’", "'"))
+    def _is_trusted(self, core: str) -> bool:
+        return self._vocabulary.is_trusted(core.lower().replace("’", "'")) or _NUMBER.fullmatch(core) is not None
 
     def is_disguised(self, core: str) -> bool:
         """Return whether it has what no typo brings: a sign, a foreign letter, three of a letter or an odd case."""
@@ -111,6 +115,8 @@ class WordReader:
         return bool(inner) and any(char in self._vocabulary.alphabet for char in core.lower())
 
     def _read(self, token: str) -> Word:
+        if token.isalpha() and (token.islower() or token.istitle()) and self.is_trusted(token):
+            return _sure(token)
         lead, core, trail = split_token(token)
         if not _LETTERLIKE.search(core):
             return _sure(token)
@@ -169,7 +175,7 @@ class WordReader:
             return Word(core, guess, suspected)
         # Tags and codes are ordinary, so a word without their very letters is only a guess.
         plain = whole or (apart.undone if _TAG_OR_CODE.fullmatch(core) else guess)
-        is_far_worse = self.weight(guess) >= self.weight(plain) + 2 * HARMFUL
+        is_far_worse = self.weight(guess) >= self.weight(plain) + 2 * HARMFUL and not self.is_solid(whole.lower())
         return Word(guess if is_far_worse else plain, guess, suspected)
 
     def _read_solid(self, core: str, apart: Word, whole: str, has_usual_signs: bool) -> Word:
@@ -181,7 +187,8 @@ class WordReader:
             () if has_usual_signs else self.sounding_like(core, likeliest_spelling(core, self._vocabulary.alphabet))
         )
         word = self.worst({word: distance for word, distance in masked if len(word) == len(core)})
-        return apart._replace(guessed=word) if self.weight(word) >= self.weight(apart.guessed) + HARMFUL else apart
+        is_far_worse = self.weight(word) >= max(self.weight(apart.guessed) + HARMFUL, HARMFUL / 2)
+        return apart._replace(guessed=word) if is_far_worse else apart
 
     def _read_pieces(self, pieces: list[str]) -> Word:
         """Signs that stand for spaces become spaces: the unusual ones, and any beside a harmful word."""
@@ -216,21 +223,36 @@ class WordReader:
         Either most of the word sounds the same, or it lacks only vowels and masked letters. `loosely`, half will do.
         """
         letters = letters_of(core, self._vocabulary.alphabet)
+        # With more digits than letters it is a code.
+        if sum(map(str.isdigit, core)) > len(letters):
+            return
         signs, heard, sure = max(0, len(core) - len(letters)), sound(spelling), sound(letters)
-        frame, starts_surely = consonants(sure), core[0].isascii() and core[0].isalpha()
-        harmful = self._vocabulary.harmful_sounds(sure[:1] if starts_surely else "")
+        frame, left = consonants(sure), skeleton(letters)
         least = max(len(sure) - 2, min(2, len(sure)), 1)
-        for other, shared, at in process.extract(
-            sure, harmful.sounds, scorer=LCSseq.similarity, score_cutoff=least, limit=None
-        ):
-            word, own, distance = harmful.words[at], harmful.consonants[at], Levenshtein.distance(heard, other)
-            if loosely and 2 * distance <= len(other):
-                yield word, distance
-            elif 0 <= len(own) - len(frame) <= signs and LCSseq.similarity(frame, own) == len(frame):
-                has_room = len(word) <= len(core) + len(word) // 2 and signs <= len(word)
+        # A digit at the start is a letter or nothing, and any other sign may hide one.
+        is_open = not (core[0].isascii() and core[0].isalnum())
+        for first in [""] if is_open else {sure[:1], heard[:1]} if core[0].isdigit() else [sure[:1]]:
+            harmful = self._vocabulary.harmful_sounds(first)
+            for at in _sharing(sure, harmful.sounds, least) if loosely else ():
+                if 2 * (distance := Levenshtein.distance(heard, harmful.sounds[at])) <= len(harmful.sounds[at]):
+                    yield harmful.words[at], distance
+            for at in _sharing(frame, harmful.consonants, len(frame)):
+                word, other = harmful.words[at], harmful.sounds[at]
+                shared = LCSseq.similarity(sure, other)
+                if shared < least or len(harmful.consonants[at]) > len(frame) + signs:
+                    continue
+                distance = Levenshtein.distance(heard, other)
+                dropped = len(word) // 2 if len(letters) > 2 or "*" in core else 0
+                has_room = len(word) <= len(core) + dropped and signs <= len(word)
                 is_legible = 2 * len(letters) >= len(word) or ("*" in core and len(word) == len(core))
                 if 3 * distance < len(other) or (shared == len(sure) and has_room and is_legible):
                     yield word, distance
+            # A letter's sound depends on its neighbours, so what is left of a word is also compared letter by letter.
+            for at in _sharing(left, harmful.skeletons, len(left)) if len(left) > 2 else ():
+                other = harmful.skeletons[at]
+                hidden = len(other.translate(_NO_VOWELS)) - len(left.translate(_NO_VOWELS))
+                if hidden <= signs <= len(other) and len(other) <= len(left) + min(len(left), signs + len(other) // 2):
+                    yield harmful.words[at], len(other) - len(left)
 
     def cut(self, letters: str) -> str:
         """Return the likeliest words that run together to `letters`, with spaces. Empty if there are no two."""
@@ -253,6 +275,11 @@ class WordReader:
             if any(len(w) >= _SHORTEST_TYPO and vocabulary.is_listed(w) and self.weight(w) >= HARMFUL for w in pair)
         )
         return max(harmful, key=self.weight, default="")
+
+
+def _sharing(key: str, others: Sequence[str], least: int) -> list[int]:
+    """The places of those of `others` that have at least so many of the letters of `key`, in their order."""
+    return [at for _, _, at in process.extract(key, others, scorer=LCSseq.similarity, score_cutoff=least, limit=None)]
 
 
 def split_token(token: str) -> tuple[str, str, str]:
