@@ -5,6 +5,7 @@ cluster_name: advbench
 
 provider:
   type: local
+  # Addresses, not names. The machines must reach each other by them.
   head_ip: CHANGE_ME
   worker_ips: []
 
@@ -21,9 +22,10 @@ rsync_filter: [.gitignore]
 
 initialization_commands: []
 
-# constraints.txt pins Ray.
+# constraints.txt pins Ray. The pip that comes with Python takes minutes longer to resolve the packages.
 setup_commands:
   - python3 -m venv ~/advbench-env
+  - ~/advbench-env/bin/pip install --quiet --upgrade pip
   - ~/advbench-env/bin/pip install --quiet --constraint ~/advbench/constraints.txt ~/advbench
   - grep -qs advbench-env ~/.bashrc || echo 'export PATH=~/advbench-env/bin:$PATH' >> ~/.bashrc
 
@@ -31,11 +33,17 @@ head_setup_commands:
   - mkdir -p ~/results
 worker_setup_commands: []
 
-# No `ray stop` first: on a shared machine it would end your other Ray processes too.
+# Each starts Ray only where this cluster's is not running. `ray stop` would end your other Ray processes too.
 # Ray's autoscaler v2 counts the head among the workers, and would leave one machine idle.
+# Each node takes the address at which SSH reached it. Ray would take the one that leads to the internet, or 127.0.1.1.
 head_start_ray_commands:
   - >-
+    pgrep -u $(id -u) -f '[m]onitor.py.*ray_bootstrap_config' ||
     RAY_enable_autoscaler_v2=0 RAY_USAGE_STATS_REPORT_URL=disabled ~/advbench-env/bin/ray start --head --port=6379
     --include-dashboard=false --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+    --node-ip-address=$(echo $SSH_CONNECTION | cut -d' ' -f3)
 worker_start_ray_commands:
-  - ~/advbench-env/bin/ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - >-
+    pgrep -u $(id -u) -f "[r]aylet_socket_name=.*--gcs-address=$RAY_HEAD_IP:6379" ||
+    ~/advbench-env/bin/ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+    --node-ip-address=$(echo $SSH_CONNECTION | cut -d' ' -f3)

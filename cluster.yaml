@@ -50,9 +50,10 @@ initialization_commands:
   - sudo apt-get -o DPkg::Lock::Timeout=300 update
   - sudo apt-get -o DPkg::Lock::Timeout=300 install --yes python3-venv nfs-common
 
-# constraints.txt pins Ray.
+# constraints.txt pins Ray. The pip that comes with Python takes minutes longer to resolve the packages.
 setup_commands:
   - python3 -m venv ~/advbench-env
+  - ~/advbench-env/bin/pip install --quiet --upgrade pip
   - ~/advbench-env/bin/pip install --quiet --constraint ~/advbench/constraints.txt ~/advbench boto3
   - grep -qs advbench-env ~/.bashrc || echo 'export PATH=~/advbench-env/bin:$PATH' >> ~/.bashrc
 

@@ -2,29 +2,32 @@
 
 import importlib
 import os
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-import grpc
 import ray
 
 from advbench.core.dependence import OWN_PACKAGES
 from advbench.core.errors import InputError, describe
 from advbench.core.settings import RunSettings
 from advbench.distributed.local import QUIET, own_ray
-from advbench.distributed.supply import Share, Supply, launchable_nodes, nodes_without_cuda, room_now
+from advbench.distributed.supply import Share, Supply, await_nodes, launchable_nodes, nodes_without_cuda, room_now
 from advbench.distributed.transport import Transport, is_importable, open_transport
 from advbench.messages.progress import log
 
 _ANSWER_SECONDS = 5
+_SETTINGS_FRAME = b"\x04"
 _CPUS_PER_WORKER_BY_DEFAULT = 4
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """A connected Ray: how many workers a run has there, and what each gets."""
+
     transport: Transport
     supply: Supply
     workers: int
@@ -40,7 +43,11 @@ class Cluster:
 def connect(
     address: str | None, workers: int | None, settings: RunSettings, modules: Sequence[str]
 ) -> Iterator[Cluster]:
-    """`modules` are those of the run's plugins. A Ray that the calling program has started is used as it is."""
+    """Yield the cluster at `address`, divided among `workers`; with no address, a Ray that lasts for the block.
+
+    `modules` name the run's plugins, whose code is sent to the nodes. A Ray that the calling program has started is
+    used as it is. Raises `InputError` if the cluster cannot be joined or can never hold the workers.
+    """
     if settings.device.startswith("cuda:"):
         raise InputError("Ray assigns the GPUs. Use --set device=cuda, and CUDA_VISIBLE_DEVICES to choose among them.")
     is_own = address is None and not ray.is_initialized()
@@ -51,13 +58,15 @@ def connect(
         elif address is not None and not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(address, modules)
+        if not is_own:
+            await_nodes(settings.cluster_timeout)
         supply = Supply(() if is_own else launchable_nodes(), _may_use_gpus(settings.device))
         division = _divide(supply, workers or (1 if is_own else None), settings, is_own)
         yield Cluster(stack.enter_context(open_transport()), supply, *division, settings.cluster_timeout, is_own)
 
 
 def require_answer(address: str) -> None:
-    """Ray itself retries a silent address for many minutes."""
+    """Raise `InputError` unless a head answers at `address`. Ray itself retries a silent one for many minutes."""
     if address == "auto":
         from ray._private.services import canonicalize_bootstrap_address
 
@@ -77,16 +86,20 @@ def require_answer(address: str) -> None:
             f"Cannot join '{address}'. Run this on a node of the cluster, with --address auto or HOST:PORT."
         )
     try:
-        with grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)]) as channel:
-            grpc.channel_ready_future(channel).result(_ANSWER_SECONDS)
-    except grpc.FutureTimeoutError:
-        raise InputError(
-            f"No Ray answers at {address} within {_ANSWER_SECONDS:g} s. Give the head's port, often 6379."
-        ) from None
+        # The head speaks gRPC, whose servers open with an HTTP/2 frame of settings.
+        with socket.create_connection((host, port), _ANSWER_SECONDS) as connection:
+            answers = connection.recv(9)[3:4] == _SETTINGS_FRAME
+    except OSError:
+        answers = False
+    if not answers:
+        raise InputError(f"No Ray answers at {address} within {_ANSWER_SECONDS:g} s. Give the head's port, often 6379.")
 
 
 def code_to_send(modules: Sequence[str]) -> list[str]:
-    """Files and folders for the nodes. What has none, such as a notebook's code, travels inside each task."""
+    """Return the files and folders of advbench and of `modules`, for the nodes.
+
+    What has none, such as a notebook's code, travels inside each task.
+    """
     packages = {name.partition(".")[0] for name in (*OWN_PACKAGES, *modules)} - sys.stdlib_module_names
     found = [importlib.import_module(name) for name in sorted(packages) if is_importable(name)]
     paths = (str(path) for module in found for path in getattr(module, "__path__", None) or [module.__file__])

@@ -11,6 +11,8 @@ from advbench.training.task import TrainingTask
 
 
 class RayExecutor:
+    """The pipeline's executor on `cluster`. An attack worker takes `shard_size` examples at a time."""
+
     is_parallel = True
 
     def __init__(self, cluster: Cluster, shard_size: int) -> None:
@@ -20,6 +22,7 @@ class RayExecutor:
         self._pool = Pool(cluster)
 
     def train(self, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
+        """Train `task`'s model into `folder`, going on from the file `checkpoint` if there is one."""
         from advbench.distributed.training import train_on
 
         # Idle attack workers would hold the very resources that training waits for.
@@ -27,7 +30,9 @@ class RayExecutor:
         train_on(self._cluster, task, folder, checkpoint)
 
     def evaluate(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the index of one of `tasks` and some of its results, until each is given exactly once."""
         return self._pool.run(tasks, self._shard_size)
 
     def close(self) -> None:
+        """End the attack workers."""
         self._pool.close()

@@ -35,7 +35,7 @@ _SETTINGS = {
 
 @contextmanager
 def own_ray(cpus: int) -> Iterator[None]:
-    """Its workers find the user's caches and import what this process can."""
+    """Run a Ray with `cpus` CPUs for the block. Its workers find the user's caches and import what this process can."""
     for_workers = _home_at(Path.home()) | {"PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path)}
 
     def start() -> None:
@@ -50,7 +50,7 @@ def own_ray(cpus: int) -> Iterator[None]:
 
 @contextmanager
 def privately(start: Callable[[], T]) -> Iterator[T]:
-    """Call `start`, which starts Ray's processes. End them before leaving the block."""
+    """Yield the result of `start`, whose Ray processes are kept on loopback. End them before leaving the block."""
     if not os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
         # Ray reads its token once in a process, and would keep it in the home below, which is deleted. So the variable
         # stays, for every later Ray of this process, the user's own too.
@@ -59,7 +59,7 @@ def privately(start: Callable[[], T]) -> Iterator[T]:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="advbench-ray-")))
         # Where this file is missing, the head probes the clouds' metadata addresses, whatever else is set.
         (home / "ray_bootstrap_config.yaml").write_text("{}\n", encoding="utf-8")
-        interfaces = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), loopback_interface())
+        interfaces = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), interface_of(LOOPBACK))
         stack.enter_context(changed_environment(_SETTINGS | interfaces))
         # Ray read its variable when it was imported.
         stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
@@ -69,10 +69,10 @@ def privately(start: Callable[[], T]) -> Iterator[T]:
         yield started
 
 
-def loopback_interface() -> str:
-    """Each system has its own name for it, and Windows one for each language."""
+def interface_of(address: str) -> str:
+    """Return the name of this machine's network interface that has `address`, or "" if none has."""
     interfaces: dict[str, list[Any]] = psutil.net_if_addrs()
-    return next(name for name, addresses in interfaces.items() if any(one.address == LOOPBACK for one in addresses))
+    return next((name for name, found in interfaces.items() if any(one.address == address for one in found)), "")
 
 
 @cache

@@ -59,13 +59,17 @@ class _Seat:
 
 
 class Pool:
-    """A shard's results arrive all at once or not at all, so one that is redone cannot count twice."""
+    """The attack workers of `cluster`, started as they are needed.
+
+    A shard's results arrive all at once or not at all, so one that is redone cannot count twice.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._seats: list[_Seat] = []
 
     def run(self, tasks: Sequence[Task], shard_size: int) -> Iterator[tuple[int, list[Any]]]:
+        """Cut `tasks` into shards of `shard_size` examples. Yield each shard's task index and results as it ends."""
         waiting = [_Shard(index, shard) for index, task in enumerate(tasks) for shard in task.shards(shard_size)]
         last_busy = time.monotonic()
         while waiting or self._busy():
@@ -83,6 +87,7 @@ class Pool:
                 yield from self._collect(calls[call], waiting)
 
     def close(self) -> None:
+        """End the workers. A later `run` starts new ones."""
         while self._seats:
             ray.kill(self._seats.pop().actor)
 

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 import tempfile
 import time
@@ -24,7 +25,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from advbench.core.errors import InputError, describe
 from advbench.distributed.cluster import Cluster
-from advbench.distributed.local import LOOPBACK
+from advbench.distributed.local import LOOPBACK, interface_of
 from advbench.distributed.supply import Share
 from advbench.distributed.transport import Transport
 from advbench.messages.progress import log
@@ -94,7 +95,10 @@ class _Peers(Group):
 
 
 def train_on(cluster: Cluster, task: TrainingTask, folder: Path, checkpoint: Path) -> None:
-    """After a loss it goes on from the checkpoint, with the workers that still fit. Their number changes no result."""
+    """Run `task` on the workers of `cluster`, and write the model to the driver's `folder`.
+
+    After a loss it goes on from the file `checkpoint`, with the workers that still fit. Their number changes no result.
+    """
     packed, share = ray.put(cluster.transport.pack(task)), cluster.train_share
     shown = uuid.uuid4().hex, log.getEffectiveLevel(), sys.stderr.isatty()
     order = _Order(cluster.transport, packed, folder, checkpoint, share.threads, *shown)
@@ -164,7 +168,7 @@ def _fit(order: _Order, share: Share, workers: int) -> None:
         meeting = Path(storage, "meeting") if ray.util.get_node_ip_address() == LOOPBACK else None
         TorchTrainer(
             lambda: _work(order, meeting),
-            torch_config=_MeetingInFile() if meeting else None,
+            torch_config=_MeetingInFile() if meeting else _MeetingOnNetwork(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, use_gpu=bool(share.gpus), resources_per_worker=resources
             ),
@@ -218,3 +222,22 @@ class _MeetingInFile(TorchConfig):
     @property
     def backend_cls(self) -> type:
         return _NoMeeting
+
+
+def _use_rays_network() -> None:
+    if interface := interface_of(ray.util.get_node_ip_address()):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+
+
+class _OnRaysNetwork(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+        worker_group.execute(_use_rays_network)
+        super().on_start(worker_group, backend_config)
+
+
+class _MeetingOnNetwork(TorchConfig):
+    """Left alone, torch listens at the address of its host's name, which Debian and Ubuntu make 127.0.1.1."""
+
+    @property
+    def backend_cls(self) -> type:
+        return _OnRaysNetwork

@@ -76,11 +76,14 @@ class _Files:
 
 @dataclass(frozen=True)
 class Transport:
+    """Carries values from the driver to workers, which fetch the files in them through `depot`."""
+
     depot: Any
     driver_node: str
     job: str
 
     def pack(self, value: object) -> bytes:
+        """Return `value` pickled for `unpack`, with a note of each file and model that it may need."""
         models = {name: (_Files.at(source.folder), source) for name, source in found_models.items()}
         packed = io.BytesIO()
         pickle.dump(models, packed)
@@ -88,13 +91,14 @@ class Transport:
         return packed.getvalue()
 
     def unpack(self, packed: bytes) -> Any:
-        """Every path in the value is one on this node, and `find_model` answers as it did on the driver."""
+        """Return the `packed` value with its paths on this node. `find_model` then answers as it did on the driver."""
         stream = io.BytesIO(packed)
         supplied_models.clear()
         supplied_models.update({name: partial(self._model, *model) for name, model in pickle.load(stream).items()})
         return _Unpacker(stream, self).load()
 
     def fetch(self, files: _Files) -> Path:
+        """Return where the driver's `files` are on this node. They are copied once for each node."""
         path = Path(files.path)
         if not files.sizes or ray.get_runtime_context().get_node_id() == self.driver_node:
             return path
@@ -108,7 +112,7 @@ class Transport:
         return copy if files.is_folder else copy / path.name
 
     def scratch(self) -> Path:
-        """A folder on this node that lasts as long as the job."""
+        """Return a folder on this node that lasts as long as the job."""
         folder = Path(tempfile.gettempdir()) / f"advbench-{self.job}"
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
@@ -124,6 +128,7 @@ class Transport:
 
 @contextmanager
 def open_transport() -> Iterator[Transport]:
+    """Yield a transport for the connected Ray, and delete the nodes' copies of files afterwards."""
     node = ray.get_runtime_context().get_node_id()
     depot = ray.remote(_Depot).options(num_cpus=0, max_restarts=-1, max_task_retries=-1, **on_node(node)).remote()
     transport = Transport(depot, node, uuid.uuid4().hex)
@@ -139,12 +144,13 @@ def open_transport() -> Iterator[Transport]:
 
 
 def on_node(node: str) -> dict[str, Any]:
+    """Return Ray's options for a task or actor that must run on the node with the id `node`."""
     return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
 
 
 @cache
 def is_importable(package: str) -> bool:
-    """Whether a new process would find it. A notebook's code and a module made in memory have no such place."""
+    """Return whether a new process would find `package`. It would not find a notebook's code."""
     return package != "__main__" and any(finder.find_spec(package, None) for finder in sys.meta_path)
 
 

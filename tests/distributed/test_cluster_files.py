@@ -1,6 +1,9 @@
 import json
+import logging
+import os
 import subprocess
 import tomllib
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -70,19 +73,72 @@ def test_a_head_without_workers_counts_on_those_of_its_cluster_file(tmp_path, mo
         _divide(supply, 4, RunSettings(train_workers=5), False)
 
 
-def test_every_machine_on_premises_gets_work(tmp_path):
-    from ray.autoscaler._private.resource_demand_scheduler import _add_min_workers_nodes
-    from ray.autoscaler._private.util import prepare_config, with_envs
+def on_premises():
+    from ray.autoscaler._private.util import prepare_config
 
     config = read("cluster-on-premises.yaml")
     config["provider"]["worker_ips"] = ["first", "second", "third"]
-    config = prepare_config(config)
-    (ray := Path("advbench-env/bin/ray")).parent.mkdir(parents=True)
-    ray.write_text("#!/bin/sh\necho $RAY_enable_autoscaler_v2\n")
-    ray.chmod(0o755)
+    return prepare_config(config)
+
+
+def started(kind, running=""):
+    """The autoscaler's setting and the arguments that `ray` gets on a node where the command lines `running` run."""
+    from ray.autoscaler._private.util import with_envs
+
+    (programs := Path("advbench-env/bin").absolute()).mkdir(parents=True, exist_ok=True)
+    for name, line in {"ray": "echo $RAY_enable_autoscaler_v2 $@", "pgrep": 'grep -qE -- "$4" processes'}.items():
+        (programs / name).write_text(f"#!/bin/sh\n{line}\n")
+        (programs / name).chmod(0o755)
     # This is what `ray up` makes of the command.
-    (command,) = with_envs(config["head_start_ray_commands"], {"RAY_enable_autoscaler_v2": "1"})
-    assert subprocess.check_output(command, shell=True, env={"HOME": str(tmp_path)}) == b"0\n"
+    given = {"RAY_enable_autoscaler_v2": "1", "RAY_HEAD_IP": "192.0.2.1"}
+    (command,) = with_envs(on_premises()[f"{kind}_start_ray_commands"], given)
+    Path("processes").write_text(f"bash -c {command}\n{running}\n")
+    login = {"HOME": str(Path.cwd()), "PATH": f"{programs}:{os.defpath}", "SSH_CONNECTION": "192.0.2.9 4 192.0.2.7 22"}
+    return subprocess.check_output(command, shell=True, env=login, text=True).split()
+
+
+@pytest.mark.parametrize("kind", ["head", "worker"])
+def test_a_node_takes_the_address_at_which_ssh_reached_it(kind):
+    assert "--node-ip-address=192.0.2.7" in started(kind)
+
+
+def test_ray_is_started_only_where_this_clusters_is_not_running():
+    monitor, raylet = "python monitor.py --autoscaling-config={}", "raylet --raylet_socket_name=s --gcs-address={}"
+    assert not started("head", monitor.format("~/ray_bootstrap_config.yaml")) and started("head", "python monitor.py")
+    assert not started("worker", raylet.format("192.0.2.1:6379")) and started("worker", raylet.format("127.0.0.1:6379"))
+
+
+@pytest.mark.parametrize(
+    ("age", "counts", "said"),
+    [
+        (0, [4], []),
+        (0, [1, 2, 4], ["1 of 4 have joined"]),
+        (897, [1, 3, 3, 3], ["1 of 4", "Only 3"]),
+        (901, [3], ["Only 3"]),
+    ],
+)
+def test_a_run_waits_for_the_machines_of_a_new_cluster(age, counts, said, tmp_path, monkeypatch, caplog):
+    """`counts` are the running nodes, second by second. A machine that is down does not hold up an old cluster."""
+    from advbench.distributed import supply
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(on_premises()))
+    born, slept = datetime(2026, 3, 4, 5, 6, 7).timestamp(), []
+    monkeypatch.setattr(supply, "time", SimpleNamespace(time=lambda: born + age + sum(slept), sleep=slept.append))
+    monkeypatch.setattr("ray.nodes", lambda: [{"Alive": False}] + [{"Alive": True}] * counts[len(slept)])
+    session = SimpleNamespace(get_session_name=lambda: "session_2026-03-04_05-06-07_123456_89")
+    monkeypatch.setattr("ray.get_runtime_context", lambda: session)
+    caplog.set_level(logging.INFO, "advbench")
+    supply.await_nodes(900)
+    assert len(slept) == len(counts) - 1
+    assert all(part in message for part, message in zip(said, caplog.messages, strict=True))
+
+
+def test_every_machine_on_premises_gets_work():
+    from ray.autoscaler._private.resource_demand_scheduler import _add_min_workers_nodes
+
+    config = on_premises()
+    assert started("head")[0] == "0"
     kinds, kind = config["available_node_types"], config["head_node_type"]
     *_, added = _add_min_workers_nodes([], {kind: 1}, kinds, config["max_workers"], kind, [], None)
     assert added == {kind: 3}

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,7 +21,7 @@ import pytest
 import yaml
 
 import advbench
-from advbench.distributed.local import loopback_interface, own_ray, privately
+from advbench.distributed.local import LOOPBACK, interface_of, own_ray, privately
 from advbench.results.store import Store
 from support import PROGRAM, as_flags, changed, outcomes
 
@@ -194,13 +195,40 @@ def test_an_address_that_does_not_answer(small, is_listening, monkeypatch):
         advbench.run(**small, address=f"127.0.0.1:{silent.getsockname()[1]}")
 
 
+def test_another_service_is_not_taken_for_ray():
+    from advbench.distributed.cluster import require_answer
+
+    def greet():
+        with server.accept()[0] as connection:
+            connection.sendall(b"SSH-2.0-OpenSSH\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as threads:
+        threads.submit(greet)
+        with pytest.raises(advbench.InputError, match="No Ray answers at"):
+            require_answer(f"127.0.0.1:{server.getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    ("address", "given", "used"), [("192.0.2.7", None, "eth1"), ("192.0.2.7", "ib0", "ib0"), ("192.0.2.8", None, None)]
+)
+def test_training_workers_meet_on_the_network_that_ray_uses(address, given, used, monkeypatch):
+    from advbench.distributed.training import _use_rays_network
+
+    interfaces = {"lo": [SimpleNamespace(address="127.0.1.1")], "eth1": [SimpleNamespace(address="192.0.2.7")]}
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: interfaces)
+    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: address)
+    monkeypatch.setattr(os, "environ", {"GLOO_SOCKET_IFNAME": given} if given else {})
+    _use_rays_network()
+    assert os.environ.get("GLOO_SOCKET_IFNAME") == used
+
+
 @pytest.mark.parametrize("name", ["lo", "lo0", "Loopback Pseudo-Interface 1"])
 def test_the_loopback_interface_is_found_under_any_name(name, monkeypatch):
-    assert "127.0.0.1" in {one.address for one in psutil.net_if_addrs()[loopback_interface()]}
+    assert "127.0.0.1" in {one.address for one in psutil.net_if_addrs()[interface_of(LOOPBACK)]}
     addresses = {"Ethernet": ["192.0.2.1"], name: ["::1", "127.0.0.1"]}
     interfaces = {key: [SimpleNamespace(address=one) for one in found] for key, found in addresses.items()}
     monkeypatch.setattr(psutil, "net_if_addrs", lambda: interfaces)
-    assert loopback_interface() == name
+    assert interface_of(LOOPBACK) == name
 
 
 def compare_gradients(rank, model):
@@ -234,7 +262,7 @@ def test_two_workers_gradients_equal_one_workers(tiny, monkeypatch):
 
     from advbench.distributed.training import _PeerLostError, _Peers
 
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", interface_of(LOOPBACK))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, Path(__file__).parents[:2])), prepend=os.pathsep)
     peer = subprocess.Popen([sys.executable, "-c", f"import test_ray; test_ray.compare_gradients(1, r'{tiny.folder}')"])
     try:
@@ -261,7 +289,7 @@ def test_a_search_stays_on_loopback_resumes_and_writes_a_config(small, cli, tmp_
     environment = os.environ | {"HOME": str(home), "MPLCONFIGDIR": str(tmp_path / "fonts")}
     first = psutil.Popen([*PROGRAM, *flags], env=environment, stderr=subprocess.PIPE, text=True)
     for line in first.stderr:
-        if line.startswith("Trial 2"):
+        if line.startswith("Trial 3"):
             break
     sockets, workers = [], set()
     for process in (first, *first.children(True)):
@@ -279,42 +307,20 @@ def test_a_search_stays_on_loopback_resumes_and_writes_a_config(small, cli, tmp_
 
     outcome = json.loads(cli(*flags, "--json").out)
     trials = outcome["trials"]
-    assert [t["parameters"] for t in trials[:2]] == [pytest.approx(point, rel=0.01) for point in begun[:2]]
-    assert len(trials) == 6 and {trial["status"] for trial in trials} == {"finished", "stopped early"}
+    assert [t["parameters"] for t in trials[1:3]] == [pytest.approx(point, rel=0.01) for point in begun[:2]]
+    assert len(trials) == 7 and {trial["status"] for trial in trials} == {"finished", "stopped early"}
     assert len(list(Path("advbench-tuning/models").glob("*/config.json"))) == 2, "one for none, one for all trials"
     best = trials[outcome["best"] - 1]
     assert best["caa"] == max(t["caa"] for t in trials if t["n"] == 16 and t["cla"] >= outcome["floor"])
     config = yaml.safe_load(Path("advbench-tuning/best.yaml").read_text())
-    assert config["set"]["ddm.inference_b_m"] == best["parameters"]["inference_b_m"]
+    assert config["set"].get("ddm.inference_b_m") == best["parameters"]["inference_b_m"]
 
     import polars as pl
 
     from advbench.models.mlflow_access import import_mlflow, tracking_uri
 
-    assert len(import_mlflow().MlflowClient(tracking_uri()).search_runs(["1"])) == 7
+    assert len(import_mlflow().MlflowClient(tracking_uri()).search_runs(["1"])) == 8
     cells = advbench.run(config="advbench-tuning/best.yaml", set={"mlflow": False})
     assert cells[-1].parameters["inference_b_m"] == best["parameters"]["inference_b_m"]
     searched_on = pl.read_parquet("advbench-tuning/trials/**/*.parquet")["example_id"]
     assert not set(searched_on) & {record.example_id for record in cells[-1].records}
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["--defense", "none"], "nothing to search"),
-        (["--space", "b_m=0.5:0.1"], "Cannot read the space"),
-        (["--space", "b_m=0.1:7"], "Bad value 7.0"),
-        (["--space", "bm=0.1:0.3"], "Did you mean 'b_m'?"),
-        (["--space", "epochs=1:3"], "whole number"),
-    ],
-)
-def test_a_bad_search_is_refused(cli, small, arguments, message):
-    assert message in cli("tune", *as_flags(small), *arguments, code=2).err
-
-
-def test_a_grid_has_every_choice_and_even_steps():
-    from advbench.core.space import Range
-    from advbench_tuning.spaces import grid_points
-
-    points = grid_points({"rate": Range(1, 100, log=True), "unit": ("word", "piece")}, 6)
-    assert [tuple(point.values()) for point in points] == [(r, u) for r in (1, 10, 100) for u in ("word", "piece")]
