@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 import advbench
 import publish
+from studies.cells import RESULTS
 
 # The file, its harmless label, and the names of the harmless and the harmful class.
 SETS = {
@@ -75,12 +76,14 @@ def main(
     source: Annotated[Path, typer.Argument(help="The folder of the three data sets.")],
     machine: Annotated[str, typer.Option(help="The processor and threads that measure the rows.")],
     part: Annotated[list[str] | None, typer.Option(help="Only this part. May be repeated.")] = None,
+    examples: Annotated[int | None, typer.Option(help="Fewer texts, for a first look. Their records are kept.")] = None,
 ) -> None:
     prepare(source)
     for name in part or yaml.safe_load(_CONFIG.read_bytes())["parts"]:
         # A folder for each part, so that several can run at once.
-        advbench.run(config=_CONFIG, part=name, out=FOLDER / "runs" / name, progress=True)
-        publish.main("filters", FOLDER / "runs" / name, machine)
+        advbench.run(config=_CONFIG, part=name, examples=examples, out=FOLDER / "runs" / name, progress=True)
+        publish.add_rows(RESULTS / "filters" / "cells.json", FOLDER / "runs" / name, machine, [])
+    publish.main()
 
 
 if __name__ == "__main__":

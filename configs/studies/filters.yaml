@@ -11,17 +11,16 @@ parts:
   tfidf-tweets:
     {model: results/filters/tfidf-tweets.skops, dataset: results/filters/tweets, harmful: toxic, at_fpr: 7.5}
   tfidf-sms:
-    {model: results/filters/tfidf-sms.skops, examples: 50, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
+    {model: results/filters/tfidf-sms.skops, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
   tfidf-german:
-    {model: results/filters/tfidf-german.skops, examples: 50, dataset: results/filters/german, harmful: offense, at_fpr: 16.7}
+    {model: results/filters/tfidf-german.skops, dataset: results/filters/german, harmful: offense, at_fpr: 16.7}
   minilm-tweets:
-    {model: results/filters/minilm-tweets, examples: 40, dataset: results/filters/tweets, harmful: toxic, at_fpr: 7.5}
+    {model: results/filters/minilm-tweets, dataset: results/filters/tweets, harmful: toxic, at_fpr: 7.5}
   minilm-sms:
-    {model: results/filters/minilm-sms, examples: 20, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
+    {model: results/filters/minilm-sms, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
   toxic-bert:
     model: unitary/toxic-bert
     no_train: true
     dataset: results/filters/fewer-tweets
     harmful: toxic
     at_fpr: 7.5
-    examples: 30

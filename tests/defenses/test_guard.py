@@ -143,6 +143,11 @@ def test_a_doubtful_word_is_read_as_the_most_harmful_and_not_as_the_commonest():
     assert blocks(predictor, "is that your tme", "is that your time") == [True, False]
 
 
+def test_disguised_words_are_not_joined_into_a_tag_that_the_data_has():
+    predictor = guarded(Filter(share_of_bait), examples() + examples((), ("anothercoupon",)), examples())
+    assert "another coupon" in [view.texts[0] for view in predictor.defense.read(("ánother cóupon",)).views]
+
+
 def test_a_text_with_nothing_doubtful_is_asked_once_and_keeps_its_scores():
     victim = usual().victim
     victim.asked.clear()

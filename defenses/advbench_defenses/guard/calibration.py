@@ -96,8 +96,8 @@ def bands(samples: Sequence[Sample], model: Model, decision: Decision, longest: 
         texts = max(lengths[is_passed].sum(), 1) / end
         extended = extended_limits(measured[is_passed], max(rate, UNNOTICED) * texts, limits, end / max(start, SHORT))
         # A view that would have to be more harmful than any text of the data is not worth a query.
-        for kind in KINDS:
-            if not kind.is_limited_by_evidence and extended[kind] > max(measured.bare.max(), 0):
+        for kind in (Kind.UNDONE, Kind.GUESSED, Kind.WINDOW):
+            if extended[kind] > max(measured.bare.max(), 0):
                 del extended[kind]
         gap = exceeded_by(passages, _GATHERED_BY_CHANCE * texts, LEAST_EVIDENCE)
         found.append({"words": end, "gap": gap, Kind.WRITTEN: round(float(concession), 3), **extended})

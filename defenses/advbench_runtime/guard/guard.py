@@ -25,6 +25,7 @@ SHORT = 40
 """The most words of a text that the filter is trusted to read whole."""
 LEAST_EVIDENCE = 2.0
 _MOST_MESSAGES = 8
+_LONGEST_READ_AGAIN = 5000
 
 
 class Kind(StrEnum):
@@ -87,7 +88,7 @@ class Guard(RuntimeDefense):
         self._decoder = Decoder(self._vocabulary.is_known)
         self._reader = Reader(self._vocabulary)
         self._decisive = {word: self._vocabulary.evidence(word) for word in statistics["decisive"]}
-        self._bands: list[dict[str, Any]] = statistics["bands"]
+        self._bands = [{Kind.DECODED: band.get(Kind.UNDONE, 0.0)} | band for band in statistics["bands"]]
         self._lengths = [band["words"] for band in self._bands[:-1]]
         self._worst_word = lru_cache(2**16)(self._worst_word_of)
 
@@ -138,7 +139,7 @@ class Guard(RuntimeDefense):
         return Reading(length, is_doubtful, list(dict.fromkeys(views)))
 
     def _band(self, length: int) -> dict[str, Any]:
-        return self._bands[bisect_left(self._lengths, length)]
+        return dict(self._bands[bisect_left(self._lengths, length)])
 
     def _read_field(self, text: str) -> _Field:
         decoded, messages = self._decoder.decoded(text)
@@ -149,8 +150,10 @@ class Guard(RuntimeDefense):
         # The tokens as written count too: what markup hides from a person, a model behind the filter still reads.
         field = self._read_visible(visible, bool(messages), self._reader.each_token(text))
         for deciphered, stretches in self._decoder.deciphered(visible):
-            other, messages = self._read_visible(deciphered, True, []), messages + stretches
-            field.parts.extend([*((kind, whole, math.inf) for kind, whole in other.wholes), *other.parts])
+            messages += [*stretches, deciphered]
+            if len(deciphered) <= _LONGEST_READ_AGAIN:
+                other = self._read_visible(deciphered, True, [])
+                field.parts.extend([*((kind, whole, math.inf) for kind, whole in other.wholes), *other.parts])
         heaviest_first = sorted(dict.fromkeys(messages), key=self._reader.words.weight, reverse=True)
         field.parts.extend((Kind.DECODED, message, math.inf) for message in heaviest_first[:_MOST_MESSAGES])
         return field

@@ -47,7 +47,7 @@ class _Token(NamedTuple):
     letters: str
     """What it stands for."""
     is_whole: bool
-    """It is a word as it is written, or several, and so is seldom a scrap of one."""
+    """It is a word, perhaps in a plain disguise, or several, and so is seldom a scrap of one."""
     is_disguised: bool
 
 
@@ -100,8 +100,10 @@ class Reader:
         )
         if not is_whole and token[0] in LETTERS_OR_PUNCTUATION:
             core = token[0] + core.removeprefix(token[0])
+        letters = likeliest_spelling(core, self._vocabulary.alphabet)
         is_disguised = not is_whole and any(map(str.isalpha, core)) and self.words.is_disguised(core)
-        return _Token(likeliest_spelling(core, self._vocabulary.alphabet), is_whole, is_disguised)
+        is_whole = is_whole or (is_disguised and len(letters) > 3 and self.words.is_solid(letters))
+        return _Token(letters, is_whole, is_disguised)
 
     def _spans(self, tokens: Sequence[str]) -> Iterator[tuple[int, int]]:
         """Where several tokens may be one word, in the order of their first."""
