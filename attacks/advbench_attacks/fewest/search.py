@@ -31,13 +31,13 @@ class _Patience(NamedTuple):
 
     def texts(self, progress: float) -> float:
         # Without any progress the scores cannot tell how near it is.
-        return self.at_least + self.more * progress**3 if progress else _THOROUGH
+        return self.at_least + self.more * progress**3 if progress else _BLIND
 
 
 # Texts to ask about, for each unit of effort.
 _PROBES, _SHRINKING, _RANDOM_SWEEPS = 32, 48, 4
 _FIRST_STEP, _LATER_STEP, _SWAP = 10, 6, 8
-_THOROUGH = 96
+_THOROUGH, _BLIND = 96, 128
 _TO_BREAK, _TO_ONE_EDIT, _TO_FEWER_EDITS = _Patience(_THOROUGH, 160), _Patience(0, 200), _Patience(0, 48)
 # A mixture's members have done most of the work.
 _FOR_MIXING = 0.25
@@ -133,9 +133,8 @@ class Search:
         if oracle.best is None and plan.everywhere is not None:
             self._edit_every_word(stepper, Words(self._texts, plan.everywhere, self._seed), places)
         if not plan.members:
-            found = [place for place in map(place_of, in_order(oracle.best or ())) if place in self._importance]
-            editable = filter(self._words.edits, dict.fromkeys([*found, *stepper.ranked_places()]))
-            try_each_trick(oracle, stepper, list(islice(editable, _WORDS_FOR_TRICKS)))
+            found = map(place_of, in_order(oracle.best or ()))
+            try_each_trick(oracle, stepper, stepper.best_places(_WORDS_FOR_TRICKS, found))
         if oracle.best is not None:
             self._find_fewer(stepper)
             self._make_plainer(stepper)
@@ -219,9 +218,12 @@ class Search:
         That finds edits which only work together, and is all that can be done where scores are flat.
         """
         oracle, effort = self.oracle, self._plan.effort
-        places = stepper.ranked_places()[: max(_SWEPT_WORDS if is_flat else 0, 4 * oracle.words)]
+        places = stepper.best_places(max(_SWEPT_WORDS if is_flat else 0, 4 * oracle.words))
         proven = apart(edit for place in places for edit in stepper.best_edits(place)[:1])
-        candidates = [proven, *sweeps(self._words, places, _RANDOM_SWEEPS * effort * (4 if is_flat else 1), self._rng)]
+        swept = sweeps(self._words, places, _RANDOM_SWEEPS * effort * (4 if is_flat else 1), self._rng)
+        # Some kinds of edit exist for few words. A sweep that misses every word which is known to matter is useless.
+        leading = {place[:2] for place in places[: oracle.words] if stepper.promise(place) > 0}
+        candidates = [proven, *(s for s in swept if not leading or leading & {(e.field, e.start) for e in s})]
         for _ in range(effort * (4 if is_flat else 1)):
             if oracle.fewest <= 2 or (success := next(filter(oracle.breaks, candidates), None)) is None:
                 return

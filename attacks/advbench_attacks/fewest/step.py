@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ _FOCUS = 1.5
 _FIRST_ROUND, _LARGEST_ROUND = 2, 8
 _FEW_EDITS = _BEFORE_DRAWS = 8
 _RETRIED_WORDS, _RETRIED_EDITS = 3, 2
+_BLIND_TRIES = 6
 
 _Move = tuple[Place, Edit]
 
@@ -48,6 +49,7 @@ class Stepper:
         self._readings = None if clean is None else Readings(oracle.example.texts, clean)
         self._surrogates: dict[Place, Surrogate] = {}
         self._untried: dict[Place, Iterator[Edit]] = {}
+        self._exhausted: set[Place] = set()
 
     def promise(self, place: Place) -> float:
         """Return how much the word at `place` is worth editing, by its importance and its best edit so far."""
@@ -58,6 +60,11 @@ class Stepper:
     def ranked_places(self) -> list[Place]:
         """Return the words, those of most promise first."""
         return sorted(self._importance, key=self.promise, reverse=True)
+
+    def best_places(self, count: int, first: Iterable[Place] = ()) -> list[Place]:
+        """Return the `count` words of most promise that have edits, with those of `first` before all others."""
+        places = dict.fromkeys([*filter(self._importance.__contains__, first), *self.ranked_places()])
+        return list(islice(filter(self.words.edits, places), count))
 
     def best_edits(self, place: Place) -> list[Edit]:
         """Return the edits that were tried at `place`, the most harmful first."""
@@ -101,8 +108,9 @@ class Stepper:
             return True
 
         places = [place for place in self.ranked_places() if not overlaps(Edit(*place[1:], "", "", place[0]), made)]
-        likely = roundrobin(*(self._likely(made, place) for place in places[:_RETRIED_WORDS]))
-        rest = ((place, edit) for place in places for edit in self.best_edits(place))
+        tried = [place for place in places if self.gains.get(place)]
+        likely = roundrobin(*(self._likely(made, place) for place in tried[:_RETRIED_WORDS]))
+        rest = ((place, edit) for place in tried for edit in self.best_edits(place))
         hopeful = roundrobin(filter(fits, likely), filter(fits, self._new_moves(places)))
         return list(islice(chain(hopeful, filter(fits, rest)), count))
 
@@ -112,20 +120,23 @@ class Stepper:
         yield from ((place, edit) for edit in tried[:_RETRIED_EDITS] if self.gains[place][edit] > 0)
         for kind in map(self.words.kind, in_order(made)):
             own = self.words.by_kind(place).get(kind)
-            if own and self.gains.get(place, {}).get(own[0], 0) >= 0 and self._is_distinct(own[0]):
+            if own and self.gains[place].get(own[0], 0) >= 0 and self._is_distinct(own[0]):
                 yield place, own[0]
 
     def _new_moves(self, places: list[Place]) -> Iterator[_Move]:
-        """Words that tie share their mean rank, so that a victim without scores has all its words tried alike."""
+        """Words that tie share the last of their ranks, so that a victim without scores has all its words tried alike."""
+        places = [place for place in places if place not in self._exhausted]
         turns: list[tuple[float, int, float]] = []
         for _, group in groupby(places, key=self.promise):
             tied, first = list(group), len(turns)
-            wait = (first + (len(tied) + 1) / 2) ** _FOCUS
+            wait = (first + len(tied)) ** _FOCUS
             turns += [(wait * (len(self.gains.get(place, ())) + 1), at, wait) for at, place in enumerate(tied, first)]
         heapq.heapify(turns)
         while turns:
             turn, at, wait = heapq.heappop(turns)
-            if (edit := next(self._untried.setdefault(places[at], self._edits(places[at])), None)) is not None:
+            if (edit := next(self._untried.setdefault(places[at], self._edits(places[at])), None)) is None:
+                self._exhausted.add(places[at])
+            else:
                 yield places[at], edit
                 heapq.heappush(turns, (turn + wait, at, wait))
 
@@ -141,10 +152,14 @@ class Stepper:
         unguided = chain(islice(listed, _BEFORE_DRAWS), roundrobin(listed, listed, listed, drawn))
         if len(varied) <= _FEW_EDITS:
             yield from unguided
-        else:
-            # A defense may clean or mask the text first, so some edits are chosen without the surrogate.
-            guided = filter(is_new, self._surrogate(place).proposals(gains))
-            yield from roundrobin(guided, guided, unguided) if self._gradients else roundrobin(guided, unguided)
+            return
+        guided = filter(is_new, self._surrogate(place).proposals(gains))
+        # A defense may clean or mask the text first, so some edits are chosen without the surrogate.
+        for edit in unguided:
+            # It has nothing to go by while the victim sees through every edit.
+            is_blind = len(gains) >= _BLIND_TRIES and not any(gains.values())
+            yield from islice(guided, 0 if is_blind else 2 if self._gradients else 1)
+            yield edit
 
     def _surrogate(self, place: Place) -> Surrogate:
         if place not in self._surrogates:
