@@ -35,7 +35,7 @@ _MAX_WORDS = 100
 class ThreatAttack(Attack):
     """Subclasses give `threat`. The search then looks for the fewest of its edits that break each example."""
 
-    version = 4
+    version = 5
     uses_corpus = True
 
     words: Annotated[int, Field(ge=1, le=_MAX_WORDS)] | Literal["all"] = _DEFAULT_WORDS

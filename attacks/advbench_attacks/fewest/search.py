@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from advbench_attacks.fewest.importance import shrink, word_importance
 from advbench_attacks.fewest.oracle import NOTHING, Edits, Oracle, OutOfQueries
 from advbench_attacks.fewest.step import Stepper
 from advbench_attacks.fewest.sweeps import sweeps, try_each_trick
-from advbench_attacks.fewest.words import Words, apart, in_order, place_of
+from advbench_attacks.fewest.words import Words, apart, in_order, overlaps, place_of
 
 if TYPE_CHECKING:
     from advbench_attacks.fewest.gradients import Gradients
@@ -44,7 +45,7 @@ _FOR_MIXING = 0.25
 _SWEPT_WORDS, _RESWEPT_WORDS = 256, 64
 _GREEDY_STEPS = 8
 _WORDS_FOR_TRICKS = 8
-_PLAINER_WORDS, _PLAINER_TRIES, _MOST_PLAINER_TRIES, _PLAINER_ROUND = 3, 3, 16, 2
+_PLAINER_WORDS, _PLAINER_TRIES, _MOST_PLAINER_TRIES, _PLAINER_ROUND = 3, 3, 24, 2
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ class Search:
                 stepper.gains.setdefault(place, {}).update(gains)
             successes += [search.oracle.best] if search.oracle.best else []
         if not oracle.randomized:
-            oracle.prefer(sorted(successes, key=lambda edits: sum(map(self._obscurity, edits))))
+            oracle.prefer(sorted(successes, key=lambda edits: sum(map(self._words.obscurity, edits))))
 
     def _climb(self, stepper: Stepper) -> None:
         """Greedily, with a few tries for each edit. Most texts fall here. Against noise a few say too little."""
@@ -259,23 +260,26 @@ class Search:
         return shrink(self.oracle, success, weight, self._allowance(_SHRINKING, 1))
 
     def _make_plainer(self, stepper: Stepper) -> None:
-        """Swap each hard-to-read edit of the best success for a plainer one of the same word, if that breaks too."""
-        oracle = self.oracle
+        """Swap each hard-to-read edit of the best success for a plainer one, if that breaks too."""
+        oracle, obscurity = self.oracle, self._words.obscurity
         # Against noise, each would need many draws.
         edits = () if oracle.randomized else in_order(oracle.best or ())
-        for edit in sorted(edits, key=self._obscurity, reverse=True)[:_PLAINER_WORDS]:
-            place, limit = place_of(edit), self._obscurity(edit)
-            if limit < 1 or place not in self._importance or oracle.best is None or edit not in oracle.best:
-                continue
-            others = (new for new in stepper.likeliest(place) if new.end == edit.end and self._obscurity(new) < limit)
-            less_plain, plain = partition(lambda new: self._obscurity(new) < 1, others)
-            tries = min(round(_PLAINER_TRIES * limit**2), _MOST_PLAINER_TRIES)
-            rest = oracle.best - {edit}
-            texts = (rest | {new} for new in chain(islice(plain, tries), islice(less_plain, tries // 2)))
-            any(map(oracle.prefer, chunked(texts, _PLAINER_ROUND)))
+        for edit in sorted(edits, key=obscurity, reverse=True)[:_PLAINER_WORDS]:
+            if oracle.best and obscurity(edit) >= 1 and place_of(edit) in self._importance:
+                rest = oracle.best - {edit}
+                texts = (rest | {new} for new in self._plainer(stepper, edit) if not overlaps(new, rest))
+                any(map(oracle.prefer, chunked(texts, _PLAINER_ROUND)))
 
-    def _obscurity(self, edit: Edit) -> float:
-        return self._plan.threat.obscurity(self._words.text(place_of(edit)), edit)
+    def _plainer(self, stepper: Stepper, edit: Edit) -> Iterator[Edit]:
+        """Plain edits of its word, then other words' best plain ones, then less plain ones. A worse edit gets more."""
+        obscurity, limit = self._words.obscurity, self._words.obscurity(edit)
+        tries = min(round(_PLAINER_TRIES * limit**2), _MOST_PLAINER_TRIES)
+        own = (new for new in stepper.likeliest(place_of(edit)) if new.end == edit.end and obscurity(new) < limit)
+        less_plain, plain = partition(lambda new: obscurity(new) < 1, own)
+        yield from islice(plain, tries)
+        for place in stepper.ranked_places()[: tries // 4]:
+            yield from islice((new for new in stepper.best_edits(place) if obscurity(new) < 1), 1)
+        yield from islice(less_plain, tries // 2)
 
     @property
     def _depth(self) -> int:

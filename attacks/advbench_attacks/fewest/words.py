@@ -85,6 +85,10 @@ class Words:
         leaders = _interleave(*([members[0] for members in own[1:]] for own in tricks.values()))
         return [*in_turn[: len(tricks)], *_interleave(leaders, in_turn[len(tricks) :])]
 
+    def obscurity(self, edit: Edit) -> float:
+        """Return how hard `edit` makes its word to read, from 0."""
+        return self._threat.obscurity(self.text(place_of(edit)), edit)
+
     def kind(self, edit: Edit) -> Kind:
         """Return the trick of `edit`, and the families of the characters that it brings in."""
         if edit.text.isascii() and edit.text.isalpha():
