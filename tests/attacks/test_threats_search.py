@@ -313,8 +313,8 @@ def test_the_mixture_combines_edits_of_two_threats_where_neither_is_enough():
         first, second = text.split(" and ")
         return 1.5 - (not first.isascii()) - (second in typos)
 
-    # No disguise replaces a letter with an arbitrary other one.
-    typos = {edit.text for edit in advbench.edits("wonderful", "typos") if edit.text[0] in "bdfg"}
+    disguises = plugin.load_threat("disguises")()
+    typos = {e.text for e in advbench.edits("wonderful", "typos") if not disguises.trick_of("wonderful", 0, 9, e.text)}
     victim, text = Function(lambda text, rng: margin(text, rng) if " and " in text else 1.5), "clever and wonderful"
     assert cost(attempt("mixture", victim, text)) == 2
     assert attempt("typos", victim, text).edits == attempt("disguises", victim, text).edits == ()

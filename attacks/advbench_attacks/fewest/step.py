@@ -64,7 +64,7 @@ class Stepper:
     def best_places(self, count: int, first: Iterable[Place] = ()) -> list[Place]:
         """Return the `count` words of most promise that have edits, with those of `first` before all others."""
         places = dict.fromkeys([*filter(self._importance.__contains__, first), *self.ranked_places()])
-        return list(islice(filter(self.words.edits, places), count))
+        return list(islice(filter(self.words.edits, places), min(count, len(places))))
 
     def best_edits(self, place: Place) -> list[Edit]:
         """Return the edits that were tried at `place`, the most harmful first."""
@@ -124,7 +124,7 @@ class Stepper:
                 yield place, own[0]
 
     def _new_moves(self, places: list[Place]) -> Iterator[_Move]:
-        """Words that tie share the last of their ranks, so that a victim without scores has all its words tried alike."""
+        """Words that tie share their last rank, so that a victim without scores has all its words tried alike."""
         places = [place for place in places if place not in self._exhausted]
         turns: list[tuple[float, int, float]] = []
         for _, group in groupby(places, key=self.promise):
