@@ -52,7 +52,7 @@ def first_answer(data_flags: list[str], examples: int) -> Iterator[Figure]:
     ratio = then.seconds / now.seconds
     times = (f"{run.seconds:.0f} s" for run in (now, then))
     yield Figure("First answer", f"{examples} texts", *times, f"{ratio:.1f}x", "3x", ratio >= 3)
-    second, _ = now.first(r"So far .* worst-case")
+    second = now.second_of(r"So far .* worst-case")
     share = second / now.seconds
     yield Figure("Its first figures", "", f"{second:.0f} s", "", f"{share:.0%}", "20%", share <= 0.2)
     yield Figure("Its memory", "", f"{now.peak_gb:.2f} GB", f"{then.peak_gb:.2f} GB", "", "2 GB", now.peak_gb < 2)
@@ -85,13 +85,12 @@ def estimate(train_size: int, examples: int) -> Iterator[Figure]:
 
 
 def _announced(model: str, run: Timed) -> Iterator[Figure]:
-    second, left = run.announced("Time left")
-    times = {"Time left": (left, run.seconds - second)}
-    if run.trainings:
-        times["Time to train"] = run.announced("Time to train")[1], run.training_seconds
-    for what, (said, taken) in times.items():
-        factor = max(said / taken, taken / said)
-        yield Figure(f"{what}, {model}", "", f"{said:.0f} s", f"{taken:.0f} s", f"{factor:.1f}x off", "2x", factor <= 2)
+    for what in ("Time left", "Time to train"):
+        if said := run.announced(what):
+            taken = run.seconds - run.second_of(what) if what == "Time left" else run.training_seconds
+            factor = max(said / taken, taken / said)
+            times = f"{said:.0f} s", f"{taken:.0f} s"
+            yield Figure(f"{what}, {model}", "", *times, f"{factor:.1f}x off", "2x", factor <= 2)
 
 
 def threats(data_dir: Path | None, sizes: tuple[int, int], train_size: int) -> Iterator[Figure]:
@@ -142,7 +141,7 @@ def main(
     # No side may pay for a download, or fail after the other has been timed.
     for commit in (LAST_RELEASE, EARLIER_SEARCH):
         installed(commit)
-    for model in (SST2_VICTIM, "minilm", "distilbert", "bert"):
+    for model in (SST2_VICTIM, "minilm", "distilbert", "bert", "sentence-transformers/all-mpnet-base-v2"):
         find_model(model)
     parts = {
         "first-answer": first_answer(["--data-dir", str(data_dir.absolute())] if data_dir else [], first_examples),

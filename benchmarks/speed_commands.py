@@ -38,17 +38,14 @@ class Timed:
     def training_seconds(self) -> float:
         return sum(history["seconds"] for history in self.trainings.values())
 
-    def first(self, pattern: str) -> tuple[float, re.Match[str]]:
-        """Return when a note first matched `pattern`, and the match."""
-        for second, note in self.notes:
-            if found := re.search(pattern, note):
-                return second, found
-        raise LookupError(f"The run never said '{pattern}'. It needs 16 examples or more.")
+    def second_of(self, pattern: str) -> float:
+        """Return when a note first matched `pattern`."""
+        return next(second for second, note in self.notes if re.search(pattern, note))
 
-    def announced(self, what: str) -> tuple[float, float]:
-        """Return when the run first announced the time `what`, such as "Time left", and the seconds that it gave."""
-        second, found = self.first(rf"{what}: about (\d+) (\w+)")
-        return second, int(found[1]) * _SECONDS_IN[found[2]]
+    def announced(self, what: str) -> float | None:
+        """Return the seconds that the run first gave as `what`, such as "Time left". None if it never did."""
+        found = re.search(rf"{what}: about (\d+) (\w+)", "".join(note for _, note in self.notes))
+        return found and int(found[1]) * _SECONDS_IN[found[2]]
 
 
 def installed(commit: str) -> Path:

@@ -14,6 +14,8 @@ from advbench.training.task import TrainingTask
 
 # The share of the float32 rate that training reaches. It lies between that of training in 32 bits and in 16.
 _TRAINING_EFFICIENCY = 0.55
+# Even the shortest text costs a search about as much as so many words more do.
+_WORDS_PER_EXAMPLE = 20
 
 
 class TimeLeft:
@@ -35,7 +37,7 @@ class TimeLeft:
             stored = self._stored[row.info.slot]
             answers = stored.profile.answers if stored.profile else {}
             words = {
-                example.id: min(count_words(example.texts), row.max_length)
+                example.id: _WORDS_PER_EXAMPLE + min(count_words(example.texts), row.max_length)
                 for example in row.data.sample[part]
                 if example.id not in answers or answers[example.id].right
             }
@@ -98,6 +100,6 @@ def training_rate(device: str) -> float:
 
 def spoken(seconds: float) -> str:
     """Return a time in words, such as "40 seconds" or "3 hours"."""
-    if seconds < 100:
+    if seconds < 180:
         return f"{5 * max(1, round(seconds / 5))} seconds"
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"
