@@ -1,4 +1,4 @@
-"""Steady: read every spelling of a word alike, leave out padding, and train on the edits that are left."""
+"""Steady: read every spelling of a word alike, and leave out padding."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,34 +24,32 @@ from advbench.plugin import (
 )
 from advbench_defenses.normalize.defense import Normalize
 from advbench_defenses.shipped import RuntimePredictor
-from advbench_defenses.steady.training import WorstEdits
+from advbench_defenses.steady.training import WithPadding
 from advbench_runtime import steady as runtime
 from advbench_runtime.steady.vocabulary import word_statistics
 
 
 class Steady(Defense):
-    """Reads typos and disguises as the words that they may be, leaves out padding, and trains on the worst edits."""
+    """Reads typos and disguises as the words that they may be, and learns to leave out padding."""
 
-    version = 2
+    version = 3
     search_space: ClassVar[Space] = {"odds": Range(0, 4), "consistency": Range(0, 6)}
 
-    readings: int = Field(default=8, ge=1)
+    readings: int = Field(default=4, ge=1)
     """The most readings of a text that the model is asked about."""
-    odds: float = Field(default=2, ge=0)
+    odds: float = Field(default=1, ge=0)
     """A word's reading is dropped if its best one is more than e to this power times as likely."""
     hide_unknown: bool = False
     """Leave out a word that is neither known nor like a known one."""
-    edits: int = Field(default=3, ge=0)
-    """The words that are edited in a training text. 0 trains on the texts as they are read, with no padding either."""
-    consistency: float = Field(default=1, ge=0)
-    """The weight of the divergence between the answers to a text and to its edited copy."""
+    consistency: float = Field(default=3, ge=0)
+    """The weight of the divergence between the answers to a text and to its padded copy."""
     window: int = Field(default=64, ge=0)
-    """The most words of a sentence that are judged together. 0 gives the model the whole text alone."""
+    """The most words of a sentence that are judged together. 0 does nothing against padding, and trains plainly."""
     harmful: tuple[NonNegativeInt, ...] = ()
     """For a filter, the indices of the harmful classes. A text is then as harmful as its worst reading or window."""
 
     def protocol(self) -> dict[str, Any]:
-        return {"tables": Normalize().protocol()["tables"] | {name: version(name) for name in ("lemminflect", "wn")}}
+        return {"tables": Normalize().protocol()["tables"] | {name: version(name) for name in ("wn",)}}
 
     def check(self, classifier: Classifier) -> None:
         classes = set(range(max(2, classifier.model.config.num_labels)))
@@ -64,10 +62,20 @@ class Steady(Defense):
         if tokenizer is None:
             return {}
         texts = (text for example in train for text in example.texts)
-        return {"max_length": tokenizer.max_length, **word_statistics(texts)}
+        return word_statistics(texts)
 
     def objective(self) -> Objective:
-        return WorstEdits(self.hide_unknown, self.edits, self.consistency, not self.harmful)
+        return WithPadding(self.consistency) if self._sifts else Objective()
+
+    @property
+    def _sifts(self) -> bool:
+        """Against a filter, any harmless text is padding, so it has windows instead."""
+        return bool(self.window) and self.decision.is_plain and not self.harmful
+
+    @classmethod
+    def restore_parameters(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """`edits` was a setting of the training alone."""
+        return {name: value for name, value in stored.items() if name != "edits"}
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         return self._before(ClassifierPredictor(classifier), statistics)
