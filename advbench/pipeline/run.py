@@ -11,8 +11,8 @@ from advbench.core.errors import InputError
 from advbench.core.files import write_json
 from advbench.messages.progress import log
 from advbench.models.black_box.model import CallsSpent
+from advbench.pipeline.announce import announce
 from advbench.pipeline.check import Checked, check
-from advbench.pipeline.estimate import announce
 from advbench.pipeline.executor import LocalExecutor, open_executor
 from advbench.pipeline.gating import check_gate
 from advbench.pipeline.mlflow_store import making_store

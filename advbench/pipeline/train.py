@@ -13,9 +13,9 @@ from advbench.deploy.describing import describe_model
 from advbench.evaluation.tasks import ProfileTask
 from advbench.evaluation.victims import VictimSpec
 from advbench.messages.progress import log
+from advbench.pipeline.announce import announce
 from advbench.pipeline.calibration import calibrate
 from advbench.pipeline.check import check
-from advbench.pipeline.estimate import announce
 from advbench.pipeline.executor import open_executor
 from advbench.pipeline.plan import Plan, make_plan
 from advbench.pipeline.row import PlannedRow

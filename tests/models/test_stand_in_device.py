@@ -25,7 +25,7 @@ def on_device(small, tiny, monkeypatch):
     for name in (BERT, MINILM):
         monkeypatch.setitem(supplied_models, name, lambda: tiny)
     monkeypatch.setattr("advbench.models.source.found_models", {})
-    monkeypatch.setattr("advbench.pipeline.estimate._operations_per_second", lambda *_: 1e12)
+    monkeypatch.setattr("advbench.pipeline.announce.training_rate", lambda *_: 1e12)
     return changed(small, device="cuda", epochs=1, train_size=16, validation_size=8, batch_size=8) | {"examples": 2}
 
 

@@ -157,7 +157,8 @@ def test_the_example_notebook_runs_with_progress_a_table_and_a_plot(tmp_path, mo
     notebook = nbformat.read(ROOT / "examples/measure_and_mend.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, timeout=300).execute()
     *progress, shown = notebook.cells[3].outputs
-    assert "none: disguises (direct): 100%" in "".join(output.get("text", "") for output in progress)
+    shown_early = "".join(output.get("text", "") for output in progress)
+    assert "Examples 1 to" in shown_early and "So far | none" in shown_early
     assert all(part in shown.data["text/html"] for part in ("<table", "letters_only", "image/svg+xml"))
     held = {cell.defense: cell.held for cell in advbench.read("advbench-results") if cell.mode == "both"}
     assert held["guard"] > held["none"] and (tmp_path / "report.html").exists()

@@ -28,8 +28,8 @@ from advbench.core.space import Range
 from advbench.distributed.cluster import Cluster, connect
 from advbench.distributed.dispatch import RayExecutor
 from advbench.messages.progress import log
+from advbench.pipeline.announce import announce
 from advbench.pipeline.check import check
-from advbench.pipeline.estimate import announce
 from advbench.pipeline.executor import Executor, LocalExecutor
 from advbench.results.folder import MODELS, read_json
 from advbench.results.store import locked

@@ -1,4 +1,4 @@
-"""What was understood, and how long it may take, said before the long run."""
+"""What was understood, and what it will cost, said before the long run."""
 
 from collections import Counter
 from pathlib import Path
