@@ -35,7 +35,8 @@ def measure(score, dataset, attack="deepwordbug", examples=20, **arguments):
 
 def gate(cli, body, rows, *flags, code):
     arguments = {"model": wrapper_file(body), "dataset": write_csv(Path("d.csv"), rows), "set": QUIET}
-    return cli("run", *as_flags(arguments), "--attack", "deepwordbug", "--json", *flags, code=code)
+    attack = () if "--attack" in flags else ("--attack", "deepwordbug")
+    return cli("run", *as_flags(arguments), *attack, "--json", *flags, code=code)
 
 
 def test_an_example_with_nothing_to_try_is_untested(cli):

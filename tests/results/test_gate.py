@@ -45,7 +45,8 @@ def gate(cli):
 
     def run(models, *more, code):
         names = ",".join(f"m.py:{name}" for name in models.split(","))
-        return cli("run", "--model", names, *flags, "--attack", "typos", *more, code=code)
+        attack = () if "--attack" in more else ("--attack", "typos")
+        return cli("run", "--model", names, *flags, *attack, *more, code=code)
 
     return run
 
