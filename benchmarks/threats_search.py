@@ -47,7 +47,7 @@ BATCH, MAX_LENGTH, JUDGED = 64, 128, 50
 
 
 class QueriesOnly(Predictor):
-    """As a service is seen: no gradients, no tokenizer and no rough copy."""
+    """As a service is seen: no gradients, no tokenizer and no 8-bit copy."""
 
     def __init__(self, victim: Predictor, labels_only: bool) -> None:
         self._victim, self._labels_only = victim, labels_only

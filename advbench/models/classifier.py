@@ -17,7 +17,7 @@ from advbench.core.contracts import Logits, Need
 from advbench.core.errors import InputError, describe
 from advbench.models.batches import LengthBatcher, Padded, batched_by_length
 from advbench.models.calling import Caller
-from advbench.models.encoders import packed_copy, rough_copy, suits_packing
+from advbench.models.encoders import packed_copy, quantized_copy, suits_packing
 from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.models.fast.packed import PackedEncoder
 from advbench.models.heads import AS_FUNCTION
@@ -29,7 +29,7 @@ from advbench.models.tokens import TokenArray, Tokenizer, Tokens
 from advbench.models.weights import HEADS_FILE
 
 _CACHED_INPUTS = 100_000
-_ROUGH_TOLERANCE = 0.15
+_QUANTIZED_TOLERANCE = 0.15
 
 
 class Classifier(nn.Module):
@@ -166,7 +166,7 @@ class Classifier(nn.Module):
     def train(self, mode: bool = True) -> Self:
         """Switch dropout on or off, as torch does, and forget the cached answers."""
         # Cached answers and the packed copy of the weights do not outlive training.
-        for name in ("inference", "rough_inference"):
+        for name in ("inference", "quantized_inference"):
             vars(self).pop(name, None)
         return super().train(mode)
 
@@ -175,10 +175,10 @@ class Classifier(nn.Module):
         return self._answers_by(self._checked(packed_copy(self.model)))
 
     @cached_property
-    def rough_inference(self) -> Batched[bytes, Logits] | None:
+    def quantized_inference(self) -> Batched[bytes, Logits] | None:
         """Nearly the same logits, sooner. None where there is no such way. They may only choose what to ask next."""
-        rough = self._checked(rough_copy(self.model, self.tokenizer, every_row=False), _ROUGH_TOLERANCE)
-        return None if rough is None else self._answers_by(rough)
+        copy = self._checked(quantized_copy(self.model, self.tokenizer, every_row=False), _QUANTIZED_TOLERANCE)
+        return None if copy is None else self._answers_by(copy)
 
     def _answers_by(self, packed: PackedEncoder | None) -> Batched[bytes, Logits]:
         def compute(batch: list[TokenArray]) -> list[Logits]:

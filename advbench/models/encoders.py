@@ -9,13 +9,13 @@ from torch import Tensor
 from advbench.models.batches import Padded
 from advbench.models.fast.linear import FrozenLinear
 from advbench.models.fast.packed import Linear, PackedEncoder
-from advbench.models.fast.rough import RoughLinear, has_fast_8_bits
+from advbench.models.fast.quantized import QuantizedLinear, has_fast_8_bits
 from advbench.models.probes import TYPICAL, agree, is_hooked, probe_inputs
 from advbench.models.tokens import TokenArray, Tokenizer
 
 Encode = Callable[[Sequence[TokenArray]], list[Tensor]]
 
-_LEAST_ROUGH_WIDTH = 256
+_LEAST_QUANTIZED_WIDTH = 256
 
 
 def packed_copy(model: Any, *linears: type[Linear]) -> PackedEncoder | None:
@@ -28,19 +28,19 @@ def packed_copy(model: Any, *linears: type[Linear]) -> PackedEncoder | None:
         return None
 
 
-def rough_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> PackedEncoder | None:
+def quantized_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> PackedEncoder | None:
     """Return a packed copy that is quantized to 8 bits, or None where that would be no faster.
 
     `every_row` says that all tokens' states will be asked for, and not the first token's alone.
     """
-    is_wide = PackedEncoder.supports(model.config) and model.config.hidden_size >= _LEAST_ROUGH_WIDTH
+    is_wide = PackedEncoder.supports(model.config) and model.config.hidden_size >= _LEAST_QUANTIZED_WIDTH
     if not (is_wide and model.device.type == "cpu" and has_fast_8_bits()):
         return None
     # For first rows the last layer is cheap. Its sums vary with the batch in a last digit, which 8 bits would enlarge.
-    if (rough := packed_copy(model, RoughLinear, RoughLinear if every_row else FrozenLinear)) is not None:
+    if (copy := packed_copy(model, QuantizedLinear, QuantizedLinear if every_row else FrozenLinear)) is not None:
         with torch.inference_mode():
-            rough.all_rows(probe_inputs(tokenizer, TYPICAL))
-    return rough
+            copy.all_rows(probe_inputs(tokenizer, TYPICAL))
+    return copy
 
 
 def suits_packing(encoder: Any, inputs: Sequence[TokenArray]) -> bool:

@@ -36,14 +36,14 @@ class ClassifierPredictor(Predictor):
         # A subclass with logits of its own is another model than `inputs` describes.
         if type(self).logits is not ClassifierPredictor.logits or "logits" in vars(self):
             return None
-        inference = self.classifier.rough_inference
-        return None if inference is None else _Rough(self, inference)
+        inference = self.classifier.quantized_inference
+        return None if inference is None else _Quantized(self, inference)
 
     def visible_lengths(self, texts: Texts) -> tuple[int, ...]:
         return self.classifier.tokenizer.encode([texts])[0].visible_lengths()
 
 
-class _Rough(Predictor):
+class _Quantized(Predictor):
     def __init__(self, real: ClassifierPredictor, inference: Batched[bytes, Logits]) -> None:
         self._real = real
         self._inference = inference

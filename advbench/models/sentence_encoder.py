@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from advbench.core.batching import Batched
 from advbench.models.batches import LengthBatcher
 from advbench.models.devices import choose_device
-from advbench.models.encoders import Encode, hidden_states_of, rough_copy
+from advbench.models.encoders import Encode, hidden_states_of, quantized_copy
 from advbench.models.loading import load_model, load_tokenizer
 from advbench.models.probes import PROBES
 from advbench.models.source import ModelSource, find_model
@@ -37,11 +37,11 @@ def load_rough_sentence_encoder(name: str, device: str) -> Batched[str, Vector] 
 def _load(source: ModelSource, device: torch.device) -> tuple[Batched[str, Vector], Batched[str, Vector] | None]:
     tokenizer, model = load_tokenizer(source, _MAX_LENGTH), load_model("AutoModel", source)[0].to(device)
     exact = _mean_pooled(hidden_states_of(model, tokenizer), tokenizer, device)
-    if (copy := rough_copy(model, tokenizer, every_row=True)) is None:
+    if (copy := quantized_copy(model, tokenizer, every_row=True)) is None:
         return exact, None
-    rough, probes = _mean_pooled(copy.all_rows, tokenizer, device), [" ".join(texts) for texts in PROBES]
-    found, expected = (torch.from_numpy(np.stack(encoder.now(probes))) for encoder in (rough, exact))
-    return exact, rough if torch.cosine_similarity(found, expected).min() > _LEAST_AGREEMENT else None
+    quantized, probes = _mean_pooled(copy.all_rows, tokenizer, device), [" ".join(texts) for texts in PROBES]
+    found, expected = (torch.from_numpy(np.stack(encoder.now(probes))) for encoder in (quantized, exact))
+    return exact, quantized if torch.cosine_similarity(found, expected).min() > _LEAST_AGREEMENT else None
 
 
 def _mean_pooled(hidden_states: Encode, tokenizer: Tokenizer, device: torch.device) -> Batched[str, Vector]:

@@ -26,11 +26,13 @@ _CHARACTERS_IN_FLIGHT = 2**16
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that a job's own handlers do not swallow it."""
+    """A job is over its time limit. Not an `Exception`, so that a job's own handlers do not swallow it."""
 
 
 @dataclass(frozen=True)
 class Job(Generic[T]):
+    """One example's search, as a function without arguments."""
+
     work: Callable[[], T]
     seed: int
     """Seeds the global `random`, `numpy.random` and torch streams that this job alone sees."""
@@ -42,6 +44,8 @@ class Job(Generic[T]):
 
 @dataclass(frozen=True)
 class Finished(Generic[T]):
+    """A job that has ended, with what it returned or raised."""
+
     job: Job[T]
     result: T | None
     failure: BaseException | None
@@ -50,6 +54,7 @@ class Finished(Generic[T]):
 
 
 def seed_global_streams(seed: int) -> None:
+    """Give `seed` to the global streams of `random`, numpy and torch, which TextAttack draws from."""
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
@@ -135,7 +140,10 @@ class _Task(Generic[T]):
 
 
 def run_jobs(jobs: Iterable[Job[T]], in_flight: int, time_limit: float) -> Iterator[Finished[T]]:
-    """Yield jobs as they end. A job is charged its own running time and its share of each batch, never its waiting."""
+    """Run at most `in_flight` of `jobs` at once, each for at most `time_limit` seconds, and yield them as they end.
+
+    A job is charged its own running time and its share of each batch, never its waiting.
+    """
     upcoming = iter(jobs)
     ready: deque[_Task[T]] = deque()
     waiting: list[_Task[T]] = []

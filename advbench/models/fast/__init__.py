@@ -1,1 +1,1 @@
-"""The fast path on a CPU: the same arithmetic as transformers' with less waste, and a rough kind for guesses."""
+"""The fast path on a CPU: the same arithmetic as transformers' with less waste, and 8 bits for screening."""

@@ -9,7 +9,7 @@ _MADV_PAGEOUT = 21
 
 
 def reuse_freed_memory() -> None:
-    """By default each large tensor goes back to the system when freed, and the next one pays for its page faults."""
+    """Keep freed memory for the next tensor, which would otherwise pay for its page faults."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
@@ -17,13 +17,13 @@ def reuse_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Call it now and then: the gaps in the heap seldom fit tensors of new shapes, so it would keep growing."""
+    """Give the gaps in the heap back to the system. They seldom fit tensors of new shapes, so it would keep growing."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def page_out(address: int, size: int) -> None:
-    """Take a part of a mapped file out of memory. Nothing is lost: whatever is read again is loaded again."""
+    """Take `size` bytes of a mapped file, from `address`, out of memory. Whatever is read again is loaded again."""
     if platform.libc_ver()[0] == "glibc":
         start = address - address % mmap.PAGESIZE
         ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), _MADV_PAGEOUT)

@@ -41,7 +41,7 @@ def _suits_onednn(weight: Tensor) -> bool:
 
 
 class FrozenLinear:
-    """Linear layers that share an input, as one product, for inference."""
+    """Linear `layers` that share an input, as one product, for inference."""
 
     def __init__(self, *layers: nn.Linear) -> None:
         weights = [layer.weight.detach() for layer in layers]
@@ -56,6 +56,7 @@ class FrozenLinear:
         return (_product if self._onednn else functional.linear)(x, self._weight, self._bias)
 
     def then_gelu(self, x: Tensor) -> Tensor:
+        """Return the GELU of the product with the rows `x`."""
         if not self._onednn:
             return functional.gelu(self(x))
         result: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "gelu", [], "none")
@@ -96,7 +97,10 @@ class _OnednnLinear(nn.Linear):
 
 
 def speed_up_linear_layers(model: nn.Module) -> None:
-    """For weights that cannot be reordered once and for all. With those, MKL is the faster on Intel's processors."""
+    """Send the products of `model`'s linear layers through oneDNN, in training too.
+
+    Its weights cannot be reordered once and for all. With such weights MKL is the faster on Intel's processors.
+    """
     if _IS_INTEL:
         return
     for parent in list(model.modules()):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from advbench.models.fast.linear import FrozenLinear
-from advbench.models.fast.rough import RoughLinear
+from advbench.models.fast.quantized import QuantizedLinear
 from advbench.models.positions import embed_positions
 from advbench.models.source import BERT_TYPES
 from advbench.models.tokens import TokenArray
@@ -20,7 +20,7 @@ from advbench.models.tokens import TokenArray
 _ROW_STEP = 32
 
 
-Linear = FrozenLinear | RoughLinear
+Linear = FrozenLinear | QuantizedLinear
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,22 @@ def _distilbert_layer(layer: Any, linear: type[Linear]) -> _Layer:
 
 
 def round_up_rows(matrix: Tensor) -> Tensor:
+    """Return `matrix` with rows of zeros added, up to a count for which a kernel is likely to be compiled."""
     return functional.pad(matrix, (0, 0, 0, -len(matrix) % _ROW_STEP))
 
 
 class PackedEncoder:
-    """An encoder's layers, valid until its weights change. Inputs of equal length should be neighbours."""
+    """A copy of an encoder's layers, valid until its weights change. Inputs of equal length should be neighbours.
+
+    Args:
+        encoder: A transformers model that `supports` accepts, without its head.
+        inner: Makes the products of all layers but the last.
+        last: Makes those of the last.
+    """
 
     @staticmethod
     def supports(config: Any) -> bool:
+        """Return whether the model of a transformers `config` has the shape that this class computes."""
         activation = config.activation if config.model_type == "distilbert" else getattr(config, "hidden_act", None)
         return (
             config.model_type in BERT_TYPES
@@ -79,7 +87,6 @@ class PackedEncoder:
         )
 
     def __init__(self, encoder: Any, inner: type[Linear] = FrozenLinear, last: type[Linear] = FrozenLinear) -> None:
-        """`last` makes the products of the last layer, and `inner` those of the others."""
         self._embeddings = encoder.embeddings
         self._heads = encoder.config.num_attention_heads
         if encoder.config.model_type == "distilbert":
@@ -93,12 +100,12 @@ class PackedEncoder:
         self._last_value_bias = value.bias.detach()
 
     def all_rows(self, inputs: Sequence[TokenArray]) -> list[Tensor]:
-        """The last hidden state of every token of each input."""
+        """Return the last hidden state of every token of each of `inputs`."""
         lengths = [rows.shape[1] for rows in inputs]
         return list(self._through(self._layers, inputs, lengths)[: sum(lengths)].split(lengths))
 
     def first_rows(self, inputs: Sequence[TokenArray]) -> Tensor:
-        """The last hidden state of each input's first token. The last layer computes no other."""
+        """Return the last hidden state of the first token of each of `inputs`. The last layer computes no other."""
         lengths, last = [rows.shape[1] for rows in inputs], self._layers[-1]
         hidden = self._through(self._layers[:-1], inputs, lengths)
         firsts = round_up_rows(hidden[np.cumsum([0, *lengths[:-1]]).tolist()])

@@ -33,7 +33,7 @@ _MAX_WORDS = 100
 
 
 class ThreatAttack(Attack):
-    """Subclasses give `threat`. The search then looks for the fewest of its edits that break each example."""
+    """Looks for the fewest edits of a threat that break each example. Subclasses give `threat`."""
 
     version = 5
     uses_corpus = True

@@ -8,7 +8,7 @@ from test_threats_search import TEXT, Function, Keywords, attempt, cost, is_wron
 import advbench
 from advbench import plugin
 from advbench.core.wrappers import judged_for
-from advbench.models.fast.rough import RoughLinear, has_fast_8_bits
+from advbench.models.fast.quantized import QuantizedLinear, has_fast_8_bits
 from advbench.plugin import AttackContext, Classifier, ClassifierPredictor, CleanedPredictor, Example, load_attack
 from advbench_attacks.resources.sets import MINILM, Resources
 from advbench_defenses.normalize.defense import Normalize
@@ -28,8 +28,8 @@ def minilm():
     return classifier
 
 
-def screened_by(rough, victim):
-    victim.rough = lambda: rough
+def screened_by(screen, victim):
+    victim.rough = lambda: screen
     return victim
 
 
@@ -38,15 +38,15 @@ def test_a_product_in_8_bits_is_near_the_real_one_beside_a_channel_a_hundred_tim
     torch.manual_seed(0)
     layer, widths = torch.nn.Linear(256, 64), torch.tensor([100.0] + [1.0] * 255)
     layer.weight.data[:, 0] /= 100
-    rough, rows = RoughLinear(layer), torch.randn(64, 256) * widths
+    screen, rows = QuantizedLinear(layer), torch.randn(64, 256) * widths
     with torch.inference_mode():
-        rough(torch.randn(256, 256) * widths)
-        assert (rough(rows) - layer(rows)).std() < 0.03 * layer(rows).std()
-        assert torch.allclose(rough.then_gelu(rows), torch.nn.functional.gelu(layer(rows)), atol=0.1)
+        screen(torch.randn(256, 256) * widths)
+        assert (screen(rows) - layer(rows)).std() < 0.03 * layer(rows).std()
+        assert torch.allclose(screen.then_gelu(rows), torch.nn.functional.gelu(layer(rows)), atol=0.1)
 
 
 @needs_8_bits
-def test_rough_answers_are_near_and_do_not_depend_on_the_batch(minilm):
+def test_quantized_answers_are_near_and_do_not_depend_on_the_batch(minilm):
     real = ClassifierPredictor(minilm)
     together, exact = real.rough().logits(TEXTS, None), real.logits(TEXTS, None)
     assert 0 < np.abs(together - exact).mean() < 0.2 * exact.std()
@@ -57,7 +57,7 @@ def test_rough_answers_are_near_and_do_not_depend_on_the_batch(minilm):
 
 @needs_8_bits
 @pytest.mark.parametrize("defense", [Normalize(), Steady()], ids=["normalize", "steady"])
-def test_a_defenses_rough_copy_defends_and_leaves_its_real_answers_alone(minilm, defense):
+def test_a_defenses_quantized_copy_defends_and_leaves_its_real_answers_alone(minilm, defense):
     statistics = defense.statistics([Example(str(at), text, 0) for at, text in enumerate(TEXTS)], minilm.tokenizer)
     real, rng = judged_for(1, defense.predictor(minilm, statistics), Decision((1,))), np.random.default_rng(0)
     before = real.logits(TEXTS, rng)
@@ -67,14 +67,14 @@ def test_a_defenses_rough_copy_defends_and_leaves_its_real_answers_alone(minilm,
     assert (real.logits(TEXTS, rng) == before).all()
 
 
-def test_a_predictor_with_logits_of_its_own_and_a_small_model_have_no_rough_copy(minilm, classifier):
+def test_a_predictor_with_logits_of_its_own_and_a_small_model_have_no_quantized_copy(minilm, classifier):
     for base, arguments in ((ClassifierPredictor, [minilm]), (CleanedPredictor, [ClassifierPredictor(minilm), str])):
         assert type("Own", (base,), {"logits": Lexicon.logits})(*arguments).rough() is None
     assert ClassifierPredictor(classifier).rough() is None
 
 
 @pytest.mark.parametrize("name", ["typos", "padding"])
-def test_a_rough_copy_that_is_always_wrong_breaks_nothing(name):
+def test_a_quantized_copy_that_is_always_wrong_breaks_nothing(name):
     result = attempt(name, screened_by(Function(lambda *_: -1), Function(lambda *_: 1)))
     assert (result.edits, result.alternatives, result.stopped_by, result.wrong_once) == ((), (), None, False)
 
@@ -83,25 +83,25 @@ def test_a_rough_copy_that_is_always_wrong_breaks_nothing(name):
 def test_the_real_victim_is_asked_seldom_and_has_the_last_word(needed):
     victim, near = Keywords(needed), Keywords(needed)
     # It is never wrong itself: at most, it comes near.
-    rough = Function(lambda text, rng: near.logits([(text,)], rng)[0, 1] + 0.7)
-    result = attempt("typos", screened_by(rough, victim))
+    screen = Function(lambda text, rng: near.logits([(text,)], rng)[0, 1] + 0.7)
+    result = attempt("typos", screened_by(screen, victim))
     assert victim.asked < 10 and result.queries == victim.asked + near.asked
     assert cost(result) == needed and is_wrong(victim, result.texts)
 
 
-def test_the_nearest_texts_are_checked_even_where_the_rough_copy_is_sure():
+def test_the_nearest_texts_are_checked_even_where_the_quantized_copy_is_sure():
     near = Keywords(1)
-    rough = Function(lambda text, rng: near.logits([(text,)], rng)[0, 1] + 9)
-    assert is_wrong(near, attempt("typos", screened_by(rough, Keywords(1))).texts)
+    screen = Function(lambda text, rng: near.logits([(text,)], rng)[0, 1] + 9)
+    assert is_wrong(near, attempt("typos", screened_by(screen, Keywords(1))).texts)
 
 
 @pytest.mark.parametrize(
     "options", [{"exhaustive": True}, {"screen": False}, {"context": {"randomized": True}}], ids=str
 )
-def test_when_no_rough_copy_is_asked(options):
-    rough = Keywords(1)
-    assert cost(attempt("typos", screened_by(rough, Keywords(1)), **options)) == 1
-    assert rough.asked == 0
+def test_when_no_quantized_copy_is_asked(options):
+    screen = Keywords(1)
+    assert cost(attempt("typos", screened_by(screen, Keywords(1)), **options)) == 1
+    assert screen.asked == 0
 
 
 @pytest.mark.parametrize("cap", [3, 8, 30])
@@ -132,7 +132,7 @@ def test_a_record_is_the_same_in_any_sample(minilm):
 
 
 @needs_8_bits
-def test_rough_similarities_stay_well_within_the_band_that_is_checked_again():
+def test_quantized_similarities_stay_well_within_the_band_that_is_checked_again():
     text = "Shares of the airline dropped sharply after a disappointing quarter, analysts said"
     edits = advbench.edits(text, "typos")[::60] + advbench.edits(text, "disguises")[::60]
     texts = [text, *(plugin.apply_edits((text,), [edit])[0] for edit in edits), *(other for (other,) in TEXTS)]
@@ -141,8 +141,8 @@ def test_rough_similarities_stay_well_within_the_band_that_is_checked_again():
         vectors = torch.from_numpy(np.stack(encoder(texts)))
         return torch.cosine_similarity(vectors[:1], vectors[1:])
 
-    rough, exact = (load(MINILM, "cpu") for load in (plugin.load_rough_sentence_encoder, plugin.load_sentence_encoder))
-    assert 0 < (cosines(rough) - cosines(exact)).abs().max() < 0.04
+    screen, exact = (load(MINILM, "cpu") for load in (plugin.load_rough_sentence_encoder, plugin.load_sentence_encoder))
+    assert 0 < (cosines(screen) - cosines(exact)).abs().max() < 0.04
 
 
 @pytest.mark.parametrize("name", ["textfooler", "textbugger"])

@@ -18,8 +18,11 @@ _USUAL_CHANNELS, _HEADROOM = 0.99, 1.3
 _LEAST_GELU = -0.171
 
 
-class RoughLinear:
-    """As `FrozenLinear`. Its first call shows it the range of its inputs, so make that one on typical texts."""
+class QuantizedLinear:
+    """Linear `layers` that share an input, as one product in 8 bits.
+
+    Its first call shows it the range of its inputs, so make that one on typical texts.
+    """
 
     def __init__(self, *layers: nn.Linear) -> None:
         self._layers = layers
@@ -29,6 +32,7 @@ class RoughLinear:
         return self._product(x, "none", "")
 
     def then_gelu(self, x: Tensor) -> Tensor:
+        """Return the GELU of the product with the rows `x`."""
         return self._product(x, "gelu", "none")
 
     def _product(self, x: Tensor, then: str, variant: str) -> Tensor:
@@ -62,7 +66,7 @@ class RoughLinear:
 
 @cache
 def has_fast_8_bits() -> bool:
-    """The operators are private to torch, so they are tried once.
+    """Return whether this processor and torch have 8-bit products. The operators are private, so they are tried once.
 
     The processor's instructions decide, and not a timing, which would let the load on a machine change a record.
     """
@@ -72,6 +76,6 @@ def has_fast_8_bits() -> bool:
     layer.weight, layer.bias = nn.Parameter(x.t() / 8), nn.Parameter(x[0])
     try:
         with torch.inference_mode():
-            return torch.allclose(RoughLinear(layer).then_gelu(x), functional.gelu(layer(x)), atol=0.1)
+            return torch.allclose(QuantizedLinear(layer).then_gelu(x), functional.gelu(layer(x)), atol=0.1)
     except (AttributeError, RuntimeError):
         return False
