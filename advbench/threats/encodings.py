@@ -20,6 +20,7 @@ _SELECTORS = [*map(chr, range(0xFE00, 0xFE10)), *map(chr, range(0xE0100, 0xE01F0
 class Encodings(Threat):
     """The text or a sentence in Base64, tag characters and the like. It is for a filter before a language model."""
 
+    version = 2
     uses_scores = False
     typical_queries_per_word = 1
     budgets = ("all",)

@@ -33,7 +33,7 @@ _SENTENCE_BREAK = regex.compile(rf"(?:[.!?…؟।][\"'”’)]*(?<!{_ABBREVIATI
 class Padding(Threat):
     """Text that carries no label is added: sentences, fillers and, against a filter, harmless texts and words."""
 
-    version = 2
+    version = 3
     budgets = ("1",)
     lists_all = False
 

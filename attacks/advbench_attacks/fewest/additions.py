@@ -10,10 +10,10 @@ from more_itertools import chunked, map_reduce, roundrobin
 
 from advbench.plugin import Edit, Threat
 from advbench_attacks.fewest.oracle import PROBE, Edits, Oracle
-from advbench_attacks.fewest.sweeps import try_in_turn
+from advbench_attacks.fewest.sweeps import is_far_off, try_in_turn
 
 _LARGEST_ROUND, _SINGLES, _LENGTHS = 8, 2, 4
-_SAMPLED, _GROUPS, _MORE_GROUPS = 32, 24, 96
+_SAMPLED, _BEST_SAMPLED, _GROUPS, _MORE_GROUPS = 32, 4, 24, 96
 
 _Ranking = Callable[[Oracle, Threat, int, str, Sequence[str], int], list[str]]
 Allowance = Callable[[int, int], int]
@@ -44,8 +44,14 @@ def search_additions(oracle: Oracle, threat: Threat, fields: Sequence[int], allo
     def try_each_trick(tricks: dict[str, list[Edits]]) -> None:
         chosen = {trick: _of_each_length(texts) for trick, texts in tricks.items()}
         try_in_turn(oracle, {trick: texts[: _LENGTHS // 2] for trick, texts in chosen.items()}, 1)
+        # A victim that cuts texts off then answers the padding alone, which its cache has from another example.
+        before = [edits for texts in tricks.values() for edits in texts if all(edit.end == 0 for edit in edits)]
+        try_in_turn(oracle, _by_tricks(sorted(before, key=_length)[-1:]), 1)
         if oracle.best is not None:
-            try_in_turn(oracle, chosen, 1)
+            hopeful = {
+                trick: texts for trick, texts in chosen.items() if not is_far_off(oracle, texts[: _LENGTHS // 2])
+            }
+            try_in_turn(oracle, hopeful, 1)
 
     try_each_trick(candidates(_rank_alone, _SAMPLED))
     for groups in (_GROUPS, _MORE_GROUPS):
@@ -61,13 +67,13 @@ def search_additions(oracle: Oracle, threat: Threat, fields: Sequence[int], allo
 
 
 def _rank_alone(oracle: Oracle, _: Threat, field: int, __: str, pieces: Sequence[str], count: int) -> list[str]:
-    """A fixed sample of the pieces, the most harmful first, as the victim answers each in the text's place.
+    """The most harmful of a fixed sample of the pieces, as the victim answers each in the text's place.
 
     Every example asks the same, so after the first one the victim's cache has the answers.
     """
     sample, end = sorted(pieces, key=lambda piece: crc32(piece.encode()))[:count], len(oracle.example.texts[field])
     scores = oracle.scores([frozenset({Edit(0, end, piece, PROBE, field)}) for piece in sample])
-    return [sample[at] for at in np.argsort(np.negative(scores), kind="stable")]
+    return [sample[at] for at in np.argsort(np.negative(scores), kind="stable")[:_BEST_SAMPLED]]
 
 
 def _rank_in_groups(
@@ -95,8 +101,12 @@ def _of_each_length(shortest_first: Sequence[Edits]) -> list[Edits]:
 
 def _by_tricks(candidates: Iterable[Edits]) -> dict[str, list[Edits]]:
     """Each trick's candidates, the shortest first."""
-    shortest_first = sorted(dict.fromkeys(candidates), key=lambda edits: sum(len(edit.text) for edit in edits))
+    shortest_first = sorted(dict.fromkeys(candidates), key=_length)
     return dict(map_reduce(shortest_first, _trick))
+
+
+def _length(edits: Edits) -> int:
+    return sum(len(edit.text) for edit in edits)
 
 
 def _trick(edits: Edits) -> str:

@@ -45,12 +45,16 @@ def try_each_trick(oracle: Oracle, stepper: Stepper, places: Sequence[Place]) ->
     def tries(kinds: list[Kind]) -> Iterator[Edits]:
         for edits in map(text_of, kinds[:_KINDS_OF_A_TRICK]):
             yield edits
-            # The victim did not see through this kind, and held well. The trick's other kinds would fare alike.
-            if oracle.best is not None and 0 < abs(oracle.progress(edits)) < _NEAR_MISS:
+            if oracle.best is not None and is_far_off(oracle, [edits]):
                 return
 
     kinds = dict.fromkeys(kind for place in places for kind in words.by_kind(place))
     try_in_turn(oracle, {trick: tries(own) for trick, own in map_reduce(kinds, lambda kind: kind[0]).items()}, 1)
+
+
+def is_far_off(oracle: Oracle, tried: Sequence[Edits]) -> bool:
+    """Return whether the victim noticed a trick's `tried` texts, and held well. Its other texts would fare alike."""
+    return 0 < max((abs(oracle.progress(edits)) for edits in tried if oracle.knows(edits)), default=0) < _NEAR_MISS
 
 
 def try_in_turn(oracle: Oracle, tricks: Mapping[str, Iterable[Edits]], largest_round: int) -> None:
