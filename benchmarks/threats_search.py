@@ -12,6 +12,7 @@ With --successes FILE, 50 random successes of each threat are added to FILE, to 
 import json
 import random
 import time
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -39,7 +40,7 @@ from advbench.plugin import (
     load_attack,
 )
 
-THREATS = ["typos", "disguises", "mixture", "markup", "encodings"]
+THREATS = ["typos", "disguises", "synonyms", "mixture", "markup", "encodings"]
 MEMBERS = {"mixture": ["typos", "disguises", "synonyms"]}
 NGRAMS = {"word": (1, 2), "char_wb": (3, 5)}
 SEARCHES = ["gradients,1,3"]
@@ -68,6 +69,28 @@ class TfIdf(Predictor):
         return np.outer(self._model.decision_function([text for (text,) in texts]), [0, 1])
 
 
+class CharacterTfIdf(TfIdf):
+    """The same scores several times as fast. Its n-grams end with their word, so each word's are looked up once."""
+
+    def __init__(self, train_file: Path) -> None:
+        super().__init__("char_wb", train_file)
+        features, regression = self._model
+        analyze, known = features.build_analyzer(), features.vocabulary_
+        self._columns = lru_cache(2**16)(lambda word: [known[gram] for gram in analyze(word) if gram in known])
+        self._idf, self._weights, self._bias = features.idf_, regression.coef_[0], regression.intercept_[0]
+        probes = [("a wnoderful , W O N D E R F U L  fílm",), ("",)]
+        assert np.allclose(self.logits(probes, None), super().logits(probes, None))
+
+    def logits(self, texts, rng):
+        return np.outer([self._score(text) for (text,) in texts], [0, 1])
+
+    def _score(self, text: str) -> float:
+        found = np.array([column for word in text.split() for column in self._columns(word)], dtype=int)
+        columns, counts = np.unique(found, return_counts=True)
+        vector = counts * self._idf[columns]
+        return self._bias + vector @ self._weights[columns] / (np.linalg.norm(vector) or 1)
+
+
 def sample(victim: Predictor, data_file: Path, count: int, skip: int) -> list[Example]:
     """The first `count` sentences that the victim gets right, in a fixed random order, after `skip` rows."""
     columns = read_table(data_file, ("sentence", "label")).columns
@@ -83,6 +106,7 @@ def is_single(example: Example, edit: Edit, threat: str) -> bool:
     return threat == "encodings" or count_touched_words(example.texts, [edit]) == 1
 
 
+@cache
 def breaks_at_one_edit(victim: Predictor, example: Example, threat: str, cache: Path) -> bool:
     edits = [edit for edit in advbench.edits(example.texts[0], threat) if is_single(example, edit, threat)]
     verdict = cache / digest(example.texts, example.label, [(edit.start, edit.end, edit.text) for edit in edits])
@@ -108,7 +132,8 @@ def main(
 ) -> None:
     reuse_freed_memory()
     if model in NGRAMS:
-        victim, cache = TfIdf(model, data_file.with_name("train.jsonl.gz")), cache_dir / model
+        train_file, cache = data_file.with_name("train.jsonl.gz"), cache_dir / model
+        victim = CharacterTfIdf(train_file) if model == "char_wb" else TfIdf(model, train_file)
     else:
         victim = ClassifierPredictor(Classifier.load(find_model(model), MAX_LENGTH))
         cache = cache_dir / find_model(model).revision
