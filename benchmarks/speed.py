@@ -131,9 +131,9 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
     write: Annotated[bool, typer.Option(help="Put each figure into docs/speed.md as it is measured.")] = False,
     first_examples: int = 100,
-    run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (2400, 35),
+    run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (1600, 24),
     estimate_size: Annotated[tuple[int, int], typer.Option(help="The same for BERT.")] = (640, 40),
-    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (50, 20),
+    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (16, 5),
     victim_train_size: int = 1600,
 ) -> None:
     if not set(only or ()) <= set(PARTS):
