@@ -31,7 +31,10 @@ model = as_model_wrapper(advbench.load(Path(__file__).parent, trust_code=True).p
 def describe_model(
     folder: Path, links: Sequence[Front], info: RowInfo, columns: Sequence[str], clean: dict[str, Any]
 ) -> None:
-    """`links` are the defenses in the order in which a text passes them."""
+    """Write the manifest, the statistics and the card into the model's `folder`.
+
+    `links` are the defenses in the order in which a text passes them, and `clean` its figures without an attack.
+    """
     manifest = {
         "format": MODEL_FOLDER.version,
         "defense": _store(links[-1], folder, ""),

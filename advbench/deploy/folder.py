@@ -18,12 +18,14 @@ MANIFEST, STATISTICS, PLUGIN, PICKLED = "advbench-model.json", "statistics.json"
 
 
 def file_prefix(position: int) -> str:
-    """Of the files of a defense that stands before the model's own."""
+    """Return how the files' names start for the defense at `position` among those before the model's own."""
     return f"before-{position}-"
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a model folder says of its defenses, its classes and its rule for blocking."""
+
     folder: Path
     name: str
     defense: Defense
@@ -35,6 +37,7 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path, *, trust_code: bool = False) -> Self:
+        """Return the manifest of `folder`, or raise `InputError`. Code in the folder runs only with `trust_code`."""
         if not (folder / MANIFEST).is_file():
             raise InputError(f"'{folder}' has no {MANIFEST}. Give a folder that `advbench train` wrote.")
         values = _read_json(folder / MANIFEST)

@@ -21,6 +21,7 @@ from advbench_runtime.transformer import Transformer
 
 
 def is_shipped(folder: object) -> bool:
+    """Return whether `folder` is the path of a folder that `advbench ship` wrote."""
     return isinstance(folder, str | Path) and (Path(folder).expanduser() / shipped.MANIFEST).is_file()
 
 

@@ -27,13 +27,15 @@ _GATHERED_BY_CHANCE = 0.25
 
 
 class Sample(NamedTuple):
+    """A text to calibrate on, as the guard reads it."""
+
     reading: Reading
     is_harmful: bool
     is_composed: bool
 
 
 def composed(harmless: Sequence[Example]) -> Iterator[Example]:
-    """Yield long harmless texts of several lengths. Each row is in one of them, so that they are independent."""
+    """Yield long texts of several lengths. Each of the `harmless` rows is in one, so that they are independent."""
     waiting, lengths = random.Random(0).sample(list(harmless), len(harmless)), cycle(_COMPOSED_WORDS)
     while waiting:
         parts, missing = [], next(lengths)

@@ -96,6 +96,8 @@ class Guard(Defense):
 
 
 class GuardedPredictor(RuntimePredictor):
+    """The guard `defense`, made from `statistics`, before `victim`. If `hasty`, it stops at a view that blocks."""
+
     defense: runtime.Guard
 
     def __init__(self, victim: Predictor, defense: runtime.Guard, statistics: Statistics, hasty: bool = False) -> None:
@@ -107,7 +109,7 @@ class GuardedPredictor(RuntimePredictor):
         return self.defense.logits(texts, partial(self.victim.checked_logits, rng=rng), hasty=self._hasty)
 
     def rough(self) -> Predictor | None:
-        """It stops at the first view that blocks, so an edit that the guard sees through costs next to nothing."""
+        """Return a hasty guard before the victim's rough copy, so that an edit that it sees through costs little."""
         victim = self.victim.rough()
         return victim and GuardedPredictor(victim, self.defense, self.statistics, hasty=True)
 

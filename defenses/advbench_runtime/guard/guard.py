@@ -47,6 +47,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class View:
+    """One question to the filter. `evidence` is how much its words speak for harm, where that decides on asking."""
+
     kind: Kind
     texts: Texts
     evidence: float = math.inf
@@ -93,7 +95,10 @@ class Guard(RuntimeDefense):
         self._worst_word = lru_cache(2**16)(self._worst_word_of)
 
     def logits(self, inputs: Sequence[Texts], model: Model, *, hasty: bool = False) -> Logits:
-        """With `hasty`, the cheapest views are asked about first, and the first that blocks gives the answer."""
+        """Return for each of `inputs` the logits that `model` gives its most harmful view, less that view's margin.
+
+        With `hasty`, the cheapest views are asked about first, and the first that blocks gives the answer.
+        """
         answers = (rows for _, rows in self._answers(inputs, model, hasty))
         return np.array([self.decision.worst(np.array(rows)) if len(rows) > 1 else rows[0] for rows in answers])
 

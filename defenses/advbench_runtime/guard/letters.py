@@ -91,6 +91,7 @@ def _spelling_table(alphabet: str, rank: int) -> _Table:
 
 
 def likeliest_spelling(written: str, alphabet: str) -> str:
+    """Return the small letters that `written` most likely stands for. Those of `alphabet` stay."""
     return written.translate(_spelling_table(alphabet, 0))
 
 

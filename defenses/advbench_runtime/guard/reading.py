@@ -52,6 +52,8 @@ class _Token(NamedTuple):
 
 
 class Reader:
+    """Reads a whole text with the words of `vocabulary`."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.words = WordReader(vocabulary)
         self._vocabulary = vocabulary

@@ -68,6 +68,8 @@ def _english_skeletons() -> dict[str, list[str]]:
 
 
 class Sounds(NamedTuple):
+    """Some words, and at the same places the keys by which a disguise finds them."""
+
     words: list[str]
     sounds: list[str]
     consonants: list[str]
@@ -133,6 +135,7 @@ class Vocabulary:
         return word in self._english or self._texts(word)[0] > 0
 
     def is_known(self, word: str) -> bool:
+        """Return whether the dictionary or one of the user's texts has `word`."""
         return word in self._english or any(self._texts(word))
 
     def count(self, word: str) -> int:

@@ -47,6 +47,8 @@ _SLIP, _FAMILIARITY = 1.0, 0.1
 
 
 class Word(NamedTuple):
+    """The readings of a token."""
+
     undone: str
     """With what is plainly a disguise undone."""
     guessed: str
@@ -65,7 +67,7 @@ def both_readings(words: Sequence[Word]) -> tuple[list[str], list[str]]:
 
 
 class WordReader:
-    """A token's reading depends on nothing around it, which a proof relies on."""
+    """Reads a token with the words of `vocabulary`. Nothing around it counts, which a proof relies on."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -293,6 +295,7 @@ def split_token(token: str) -> tuple[str, str, str]:
 
 
 def cased_like(written: str, word: str) -> str:
+    """Return `word` in the case of `written`, where that is a usual one."""
     if written.lower() == word and has_usual_case(written):
         return written
     return word.upper() if written.isupper() and len(written) > 1 else word.capitalize() if written.istitle() else word
