@@ -16,7 +16,7 @@ def test_the_filter_guide_goes_from_a_csv_to_a_shipped_filter(cli, capsys):
     for command in commands:
         quietly = ["--set", "mlflow=false"] * command.startswith("run")
         cli(*shlex.split(command, comments=True), *quietly, code=3 if "exits with 3" in command else 0)
-    assert len(commands) == 8 and 'failures="0"' in Path("gate.xml").read_text()
+    assert len(commands) == 7 and 'failures="0"' in Path("gate.xml").read_text()
     for attack in ("typos", "disguises", "padding"):
         bare, guarded = (cell_of(advbench.read("guarded"), name, attack, "direct") for name in ("none", "guard"))
         assert guarded.held > bare.held and guarded.fpr <= bare.fpr
