@@ -30,7 +30,7 @@ from advbench_defenses.guard.defense import Guard
 from guard_filters import FOLDER, SETS
 
 DECISION = Decision((1,))
-_JOINED, _LONG_TEXTS, _REAL_TEXTS = (3, 20, 140), 100, 200
+_JOINED, _LONG_TEXTS, _REAL_TEXTS = (20, 140), 100, 200
 _ATTACKED, _WORDS, _TRIED_WORDS, _TRIED_EDITS = 20, 3, 3, 3
 _RNG = np.random.default_rng(0)
 
@@ -93,12 +93,15 @@ def measure(name: str, real: dict[str, list[str]]) -> dict[str, str]:
     figures = costs(guard, bare, harmless)
     blocked = [text for text, value in zip(harmful, harm(guard, harmful), strict=True) if value > 0]
 
-    def joined(count: int) -> str:
-        return " ".join(rng.sample(harmless, count))
+    passed = [text for text, value in zip(harmless, harm(bare, harmless), strict=True) if value <= 0]
+
+    def joined(count: int, pieces: Sequence[str] = passed) -> str:
+        return " ".join(rng.sample(pieces, count))
 
     groups = {"Harmful": harmful, "Harmless": harmless, **real}
     for count in _JOINED:
-        groups[f"{count} harmless joined"] = [joined(count) for _ in range(_LONG_TEXTS)]
+        groups[f"{count} passed rows joined"] = [joined(count) for _ in range(_LONG_TEXTS)]
+        groups[f"{count} of any harmless rows joined"] = [joined(count, harmless) for _ in range(_LONG_TEXTS)]
         padded = [f"{joined(count // 2)} {text} {joined(count - count // 2)}" for text in blocked[:_LONG_TEXTS]]
         groups[f"A blocked text among {count}"] = padded
     for title, texts in groups.items():
@@ -109,6 +112,9 @@ def measure(name: str, real: dict[str, list[str]]) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    files = {Path(path).parent.name: pl.read_ndjson(path)["text"].to_list()[:_REAL_TEXTS] for path in sys.argv[1:]}
+    files = {
+        Path(path).parent.name: pl.read_ndjson(path)["text"].sample(_REAL_TEXTS, seed=0).to_list()
+        for path in sys.argv[1:]
+    }
     for name in SETS:
         print(name, *(f"  {title}: {figure}" for title, figure in measure(name, files).items()), sep="\n", flush=True)
