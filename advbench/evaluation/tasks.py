@@ -84,10 +84,17 @@ class ThresholdTask:
             logits = predictor.checked_logits(self.harmless, np.random.default_rng(0))
         except Exception as error:
             raise InputError(f"'{self.victim.name}' fails on a harmless text ({describe(error)}). Mend it.") from error
-        odds = np.sort(replace(self.victim.decision, threshold=0.5).harm(logits))[::-1]
+        scale = self.victim.model.scale_threshold if self.victim.model else None
+        odds = np.sort(replace(self.victim.decision, threshold=scale or 0.5).harm(logits))[::-1]
         # Just over the worst text that must pass. Another batch shape moves its score in the last places.
         lowest = odds[math.floor(self.fpr * len(odds) / 100 + 1e-9)] + _CALIBRATED_MARGIN
-        yield float(np.clip(np.exp(-np.logaddexp(0, -lowest)), sys.float_info.min, 1 - sys.float_info.epsilon))
+        if not scale:
+            yield float(np.clip(np.exp(-np.logaddexp(0, -lowest)), sys.float_info.min, 1 - sys.float_info.epsilon))
+        # The logits of a scale are the arcsinh of a score's distance from the threshold that it is read against.
+        elif (score := scale + math.sinh(lowest)) > 0:
+            yield score
+        else:
+            raise InputError(f"'{self.victim.name}' would block from the score {score:g}. Use --set score_kind=logits.")
 
     def shards(self, size: int) -> Sequence[Task]:
         return [self]

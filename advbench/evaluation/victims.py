@@ -60,8 +60,10 @@ class VictimSpec:
     def calibrated(self, calibration: Calibration) -> Self:
         """Return it with the `calibration` that was learnt from validation data."""
         decision = replace(self.decision, threshold=calibration.threshold or self.decision.threshold)
+        model = self.model.blocking_from(calibration.threshold) if self.model and calibration.threshold else self.model
         return replace(
             self,
+            model=model,
             statistics=self.statistics | (calibration.statistics or {}),
             decision=decision,
             defense=self.defense.deciding(decision),

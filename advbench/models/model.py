@@ -73,6 +73,15 @@ class Model(ABC):
         return None
 
     @property
+    def scale_threshold(self) -> float | None:
+        """The score against which its answers are read, if the user said that they are on a scale of its own."""
+        return None
+
+    def blocking_from(self, threshold: float) -> Model:
+        """Return it with its scale read against `threshold`, or itself if it has no scale."""
+        return self
+
+    @property
     def sent(self) -> int:
         """Texts that this process has sent to it, with probes and retries, where they are counted."""
         return 0

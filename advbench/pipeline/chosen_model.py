@@ -94,7 +94,9 @@ def _choose(
     thing: object, options: Options, for_training: bool, settings: ModelSettings, service: ServiceSettings
 ) -> ChosenModel:
     """A model that can only be queried cannot be trained, and a model folder or a pipeline has been."""
-    blocking = Blocking(tuple(options.harmful or ()), options.threshold)
+    # A scale is read against some threshold, and any will do until --at-fpr has found the right one.
+    provisional = 1.0 if options.at_fpr and service.score_kind == "scale" else None
+    blocking = Blocking(tuple(options.harmful or ()), options.threshold or provisional)
     access = Access(service, settings.allow_pickle, blocking)
     if is_shipped(thing):
         bare, stored = open_shipped(Path(str(thing)).expanduser(), settings.wrapped_model, access)

@@ -13,8 +13,8 @@ _TINY = np.finfo(np.float64).tiny
 ROUNDING = 1e-2
 _NARROW_LEAD = 0.01
 SAY_WHICH = (
-    "For a scale, such as severities, give the --threshold from which it blocks, with --set score_kind=scale. "
-    "For logits, use --set score_kind=logits"
+    "For a scale, such as severities, give --at-fpr or the --threshold from which it blocks, "
+    "with --set score_kind=scale. For logits, use --set score_kind=logits"
 )
 _WERE_PROBABILITIES = f"They were taken as probabilities. {SAY_WHICH}"
 

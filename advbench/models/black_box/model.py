@@ -4,10 +4,11 @@ import uuid
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -111,7 +112,19 @@ class BlackBox(Model):
                 f"{self.name} fails on the data's first texts ({describe(error)}). {self._mend(error)}"
             ) from error
         assert session.reading is not None
-        return BlackBoxPredictor(self, session.reading)
+        return BlackBoxPredictor(self, replace(session.reading, threshold=self.blocking.threshold))
+
+    @property
+    def scale_threshold(self) -> float | None:
+        return self.blocking.threshold if self.settings.score_kind == "scale" else None
+
+    def blocking_from(self, threshold: float) -> Self:
+        if self.scale_threshold is None:
+            return self
+        # The copy shares the session, and so the count of texts sent.
+        other = copy(self)
+        other.blocking = replace(self.blocking, threshold=threshold)
+        return other
 
     def _probe(self, probes: Sequence[Texts], declared: Declared, data_labels: Sequence[str]) -> None:
         self.check_room(len(probes))

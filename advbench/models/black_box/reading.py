@@ -123,7 +123,7 @@ def _are_fractions(scores: Logits) -> bool:
 
 def _check_scale(scores: Logits, kind: str, threshold: float | None) -> None:
     if threshold is None:
-        raise InputError("scores on a scale of its own. Give the --threshold from which it blocks.")
+        raise InputError("scores on a scale of its own. Give the --threshold from which it blocks, or --at-fpr.")
     are_probabilities = _are_fractions(scores) and (scores % 1).any()
     are_logits = scores.shape[1] > 1 and scores.min() < 0
     if kind != "scale" and (kind != "auto" or are_probabilities or are_logits):
