@@ -31,6 +31,7 @@ def doctor(
 ) -> None:
     """Check the installation and the resources. With --download, later runs work offline."""
     from advbench.data.catalog import DEFAULT_DATASET
+    from advbench.models.source import MPNET
 
     checks: dict[str, Callable[[], str]] = {
         "versions": lambda: ", ".join(
@@ -42,7 +43,7 @@ def doctor(
         **{f"data {name}": partial(_dataset, name) for name in (DEFAULT_DATASET, *(dataset or ()))},
         **{
             f"model {name}": partial(_model, name, download)
-            for name in ("minilm", "bert", "distilbert", *(model or ()))
+            for name in ("minilm", "bert", "distilbert", MPNET, *(model or ()))
         },
         "attacks": _attacks,
     }

@@ -22,6 +22,7 @@ from advbench.models.weights import (
 )
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 DISTILBERT = "distilbert/distilbert-base-uncased"
 BERT = "google-bert/bert-base-uncased"
 ROBERTA = "FacebookAI/roberta-base"

@@ -19,7 +19,7 @@ from advbench.language.lexicon import english_revision, english_words
 from advbench.language.literals import is_literal
 from advbench.language.substitutes import Substitutes, share_a_stem
 from advbench.language.wordnet import wordnet_digest
-from advbench.models.source import DISTILBERT, find_model
+from advbench.models.source import DISTILBERT, MPNET, find_model
 from advbench.threats.base import Threat
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ _RARITY_WEIGHT, _MISFIT_WEIGHT, _UNLIKENESS_WEIGHT, _MAX_LOSS = 0.7, 0.5, 28, 16
 _RANK_WEIGHT = 2
 # The encoder is asked only about the few whose first two terms leave them a chance.
 _MAX_CANDIDATES, _MAX_FIRST_LOSS = 5, 7.5
-_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 _CONTEXT_CHARACTERS = 90
 _PREVIOUS, _NEXT = regex.compile(r"(\w+)\s+$", regex.REVERSE), regex.compile(r"\s+(\w+)")
 _ARTICLE = regex.compile(r"(?<![\w'’.-])(an?)\s+[\"'“‘`(\s]*$", regex.IGNORECASE | regex.REVERSE)
@@ -53,7 +52,7 @@ class Synonyms(Threat):
         from advbench.threats.likeness import load_likeness
 
         Substitutes.shared()
-        self._models = load_fit(find_model(DISTILBERT), device), load_likeness(find_model(_ENCODER), device)
+        self._models = load_fit(find_model(DISTILBERT), device), load_likeness(find_model(MPNET), device)
 
     def protocol(self) -> dict[str, Any]:
         return {
@@ -62,7 +61,7 @@ class Synonyms(Threat):
             "inflections": f"lemminflect@{version('lemminflect')}",
             "tones_and_names": f"textblob@{version('textblob')}",
             "masked_lm": find_model(DISTILBERT).stamp,
-            "encoder": find_model(_ENCODER).stamp,
+            "encoder": find_model(MPNET).stamp,
         }
 
     def word_edits(self, text: str, start: int, end: int) -> list[Edit]:
