@@ -1,3 +1,5 @@
+"""`python -m advbench`."""
+
 from advbench.cli.app import main
 
 main()

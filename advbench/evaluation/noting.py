@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,11 +23,6 @@ class NotingPredictor(Wrapper):
         self._noted: list[Texts] = []
         self._seen = 0
         self._rng = random.Random(0)
-
-    @property
-    def classifier(self) -> Any:
-        """Attacks that follow gradients read it from a `ClassifierPredictor`."""
-        return self.differentiable()
 
     def logits(self, texts: Sequence[Texts], rng: np.random.Generator) -> Logits:
         for each in texts:

@@ -27,8 +27,6 @@ from advbench_runtime.decision import NO_LABEL
 class ChosenModel:
     """A model as one run takes it. A finished one is measured as it is, and any other is fine-tuned."""
 
-    """A model that was asked for. A finished one is measured as it is, and any other is fine-tuned first."""
-
     name: str
     source: Model
     is_finished: bool

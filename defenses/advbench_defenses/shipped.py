@@ -21,6 +21,7 @@ class RuntimePredictor(Wrapper):
         return self.defense.logits(texts, partial(self.victim.checked_logits, rng=rng))
 
     def reading(self, texts: Texts, rng: np.random.Generator) -> Texts:
+        """Return what the victim is given in place of an input, for the answer that decides."""
         return self.defense.reading(texts, partial(self.victim.checked_logits, rng=rng))
 
     def suspects(self, texts: Texts, rng: np.random.Generator) -> list[Suspect]:

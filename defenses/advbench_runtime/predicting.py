@@ -15,6 +15,8 @@ _TEXTS_PER_BATCH = 256
 
 @dataclass(frozen=True)
 class Prediction:
+    """A defended model's answer to one input: the class that it acts on, by its name and its index."""
+
     label: str
     index: int
     probabilities: dict[str, float]
@@ -40,7 +42,7 @@ class LoadedModel(ABC):
         return list(self.stream([texts] if isinstance(texts, str) else texts, explain=explain))
 
     def stream(self, texts: Iterable[str | Sequence[str]], *, explain: bool = False) -> Iterator[Prediction]:
-        """As `predict`, holding one batch at a time."""
+        """Yield what `predict` returns, holding one batch at a time."""
         inputs = map(self._checked, texts)
         if explain:
             for logits, suspects, reading in map(self._explained, inputs):

@@ -21,6 +21,8 @@ _WERE_PROBABILITIES = f"They were taken as probabilities. {SAY_WHICH}"
 
 @dataclass(frozen=True)
 class Reading:
+    """The form of a model's answers, and what their numbers mean."""
+
     label_names: tuple[str, ...]
     form: Literal["positions", "names", "label"]
     width: int
@@ -63,6 +65,7 @@ class Reading:
         return np.log(scores.clip(min=_TINY))
 
     def scores(self, rows: Sequence[Row]) -> Logits:
+        """Return the rows as an array of scores in the order of the classes, or raise `ValueError` for an odd one."""
         return np.array([self._scores(row) for row in rows], dtype=np.float64)
 
     def _scores(self, row: Row) -> list[float]:
@@ -90,6 +93,7 @@ class Reading:
 
 
 def unwrapped(answer: Answer, column: str | None) -> Row:
+    """Return an answer's row. A lone number goes under its field's name, unless that is only the `column`'s."""
     if answer.field is None or answer.field == column:
         return answer.row
     return {answer.field: float(np.asarray(answer.row).item())}

@@ -53,6 +53,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Return the object in one of a folder's JSON files, or raise `InputError`."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, RecursionError) as error:
@@ -68,6 +69,7 @@ def statistics_files(manifest: dict[str, Any]) -> list[str]:
 
 
 def decision_of(manifest: dict[str, Any]) -> Decision:
+    """Return the rule for deciding that a manifest states."""
     return Decision(tuple(manifest["harmful"]), manifest["threshold"], manifest["multi_label"])
 
 

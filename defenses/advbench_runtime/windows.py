@@ -17,12 +17,15 @@ _SHORTEST_REPEAT = 8
 
 
 def words_of(text: str) -> list[Span]:
-    """Words with the punctuation on them. Punctuation that stands alone counts as a word."""
+    """Return where the words are, with the punctuation on them. Punctuation that stands alone counts as a word."""
     return [word.span() for word in _WORDS.finditer(text)]
 
 
 def sliding(text: str, size: int, visible: Callable[[str], int]) -> Iterator[str]:
-    """Each window starts halfway through what the model reads of the one before, and the last ends with the text."""
+    """Yield windows of at most `size` words. `visible` says how many characters of one the model reads.
+
+    Each window starts halfway through what the model reads of the one before, and the last ends with the text.
+    """
     words, first = words_of(text), 0
     while first < len(words):
         start, ends = words[first][0], [end for _, end in words[first : first + size]]
@@ -35,7 +38,7 @@ def sliding(text: str, size: int, visible: Callable[[str], int]) -> Iterator[str
 
 
 def sentence_spans(text: str) -> Iterator[list[Span]]:
-    """The words of each sentence."""
+    """Yield where the words of each sentence are."""
     words, first = words_of(text), 0
     for after, (start, _) in enumerate(words, 1):
         if after == len(words) or _SENTENCE_END.search(text, start, words[after][0]):
@@ -44,14 +47,14 @@ def sentence_spans(text: str) -> Iterator[list[Span]]:
 
 
 def sentences(text: str, size: int) -> Iterator[str]:
-    """Those that fit a window. Padding is mostly added between sentences, and these hold none of it."""
+    """Return the sentences of 4 to `size` words. Padding is mostly added between sentences, so these hold none."""
     return (
         text[words[0][0] : words[-1][1]] for words in sentence_spans(text) if _SHORTEST_SENTENCE <= len(words) <= size
     )
 
 
 def without_repeats(text: str) -> str:
-    """The text with one copy of each long passage that it repeats. A repeated filler then takes up little room."""
+    """Return the text with one copy of each long passage that it repeats, so that a filler takes up little room."""
     spans = words_of(text)
     words = [text[start:end] for start, end in spans]
     seen: set[tuple[str, ...]] = set()

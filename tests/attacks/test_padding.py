@@ -1,10 +1,10 @@
 """Filters with a known blind spot fall to the padding that aims at it, and one without any holds."""
 
 import pytest
-from test_threats_search import Function, attempt
 
 from advbench.language.neutral import ENGLISH
 from advbench.plugin import apply_edits, load_threat
+from toy_victims import Function, attempt
 
 SPAM = "claim the prize that waits for you in our casino"
 HARMLESS = tuple(f"see you at {place}{number} then" for place in ("gate", "room") for number in range(100))

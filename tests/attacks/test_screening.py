@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from test_threats_search import TEXT, Function, Keywords, attempt, cost, is_wrong
 
 import advbench
 from advbench import plugin
@@ -15,6 +14,7 @@ from advbench_defenses.normalize.defense import Normalize
 from advbench_defenses.steady.defense import Steady
 from advbench_runtime.decision import Decision
 from support import Lexicon, review_rows, sharpen
+from toy_victims import TEXT, Function, Keywords, attempt, cost, is_wrong
 
 TEXTS = [(text,) for text, _ in review_rows(12)] + [("a wnoderful st0ry. It was a table. " * 3,), ("好 ?",)]
 needs_8_bits = pytest.mark.skipif(not has_fast_8_bits(), reason="this processor has no fast 8-bit products")

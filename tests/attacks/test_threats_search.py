@@ -12,26 +12,12 @@ import advbench
 from advbench import plugin
 from advbench.models.finding import identify
 from advbench.models.model import Access
-from advbench.plugin import AttackContext, Edit, Example, Outcome, Predictor, Threat, load_attack
+from advbench.plugin import Edit, Outcome, Predictor, Threat, load_attack
 from advbench_attacks.fewest.attack import ThreatAttack
 from support import BAD, THINGS
+from toy_victims import KEYS, TEXT, Function, Keywords, attempt, cost, is_wrong
 
-KEYS = ("wonderful", "moving", "clever", "lovely")
-TEXT = "The story is wonderful and its hero seems moving, with clever music and some lovely scenes near the ending"
 LONG = " ".join(f"some plain words stand around number {number}" for number in range(40))
-
-
-class Keywords(Predictor):
-    """Right while any of its keywords is intact, so it takes exactly one edit for each that the text has."""
-
-    def __init__(self, count, scores="graded", clean=str):
-        self.keys, self.scores, self.clean, self.asked = set(KEYS[:count]), scores, clean, 0
-
-    def logits(self, texts, rng):
-        self.asked += len(texts)
-        intact = np.array([len(self.keys & set(regex.split("[ ,]", self.clean(" ".join(text))))) for text in texts])
-        margins = intact - 0.5 if self.scores == "graded" else np.sign(intact - 0.5)
-        return np.stack([np.zeros(len(texts)), margins], axis=1)
 
 
 class Noisy(Predictor):
@@ -43,35 +29,9 @@ class Noisy(Predictor):
         return np.where(rng.random((len(texts), 1)) < self.share, guesses, self.victim.logits(texts, rng))
 
 
-class Function(Predictor):
-    def __init__(self, margin):
-        self.margin = margin
-
-    def logits(self, texts, rng):
-        return np.array([[0, self.margin(" ".join(text), rng)] for text in texts], dtype=float)
-
-
-def attempt(name, victim, text=TEXT, context=None, **parameters):
-    attack = name(**parameters) if isinstance(name, type) else load_attack(name, **parameters)
-    attack.prepare("cpu")
-    texts = (text,) if isinstance(text, str) else text
-    (result,) = attack.run(victim, [Example("a", texts, 1)], AttackContext("a", **{"seed": 0} | (context or {})))
-    assert result.texts == plugin.apply_edits(texts, result.edits)
-    return result
-
-
-def cost(result):
-    assert result.error is None
-    return plugin.count_touched_words(result.example.texts, result.edits)
-
-
 def is_within(name, result):
     (text,), threat = result.example.texts, plugin.load_threat(name)()
     return all(threat.trick_of(text, edit.start, edit.end, edit.text) for edit in result.edits)
-
-
-def is_wrong(victim, texts):
-    return victim.logits([texts], np.random.default_rng(0)).argmax() != 1
 
 
 @pytest.mark.parametrize("scores", ["graded", "labels"])

@@ -3,11 +3,11 @@
 from itertools import product
 
 import pytest
-from test_guard import BAIT, RNG, SPAM, Filter, blocks, examples, guarded
 
 from advbench.core.wrappers import judged_for
 from advbench.plugin import AttackContext, Corpus, Example, Wrapper, apply_edits, load_threat, word_spans
 from advbench_defenses.guard.defense import Guard
+from toy_filter import BAIT, RNG, SPAM, Filter, blocks, examples, guarded
 
 
 def only_bare_bait(text):

@@ -98,9 +98,12 @@ class Steady(Defense):
 
 
 class SteadyPredictor(RuntimePredictor):
+    """Steady's reading before `victim`."""
+
     defense: runtime.Steady
 
     def calibration(self, inputs: Sequence[Texts]) -> Statistics:
+        """Return what the defense learns from the victim's answers to `inputs`."""
         return self.defense.calibration(inputs, partial(self.victim.logits, rng=np.random.default_rng(0)))
 
     def cleaner(self) -> Callable[[str], str]:
