@@ -59,6 +59,7 @@ def table(rows):
         ("it is a wonderful_lazy&film , a wonderfulstory", "it is a wonderful lazy film , a wonderful story"),
         ("this won derfl , well-mxde story", "this wonderful , well-made story"),
         ("a ſtr🔹ąnġe and phantastick story", "a strange and fantastic story"),
+        ("a lazy! story ! So! It goes!", "a lazy story ! So! It goes!"),
         (". . . . a story", "a story"),
         ("the the the the story , free free free free", "story , free"),
     ],
@@ -135,7 +136,7 @@ def test_readings_are_combined_by_the_decision(decision, expected):
     assert found[0] == pytest.approx(expected, abs=0.01) and found[1].tolist() == [0, 2]
 
 
-LIMITS = {"whole": None, "sentence": 0, "pure": -1}
+LIMITS = {"whole": None, "sentence": 0, "longest": 64}
 
 
 def by_share_of(real, asked):
@@ -144,7 +145,7 @@ def by_share_of(real, asked):
     def model(inputs):
         asked.extend(inputs)
         shares = [min(np.mean([word in real.split() for word in text.split()]) for text in texts) for texts in inputs]
-        return np.array([[2 * share - 1.0] * 2 for share in shares])
+        return np.array([[2 * share - 1.0] * 2 for share in shares]) / 4
 
     return model
 
@@ -166,7 +167,7 @@ def test_padding_is_left_out_and_an_unsure_sentence_is_not():
 def test_padding_without_full_stops_is_trimmed_from_either_text_of_a_pair():
     real = "this film has good acting throughout"
     padded = f"{'we go up on it by then ' * 4}so so {real}"
-    steady = defense(statistics={"relevance": LIMITS | {"pure": 0.5}})
+    steady = defense(statistics={"relevance": LIMITS | {"longest": 20}})
     for pair, field in (((padded, "film"), 0), (("film", padded), 1)):
         left = steady.reading(pair, by_share_of(real, []))[field]
         assert left.endswith("film has good acting throughout") and len(left.split()) <= 8
@@ -180,13 +181,15 @@ def test_a_long_text_without_padding_is_read_once():
     assert steady.reading((f"tea is hot. {real}",), model) == (real,)
 
 
-def test_calibration_bounds_what_is_read_again_dropped_and_trimmed():
+def test_calibration_bounds_what_is_read_again_and_dropped():
     def model(inputs):
-        return np.array([[np.mean([int(word.strip(".")) for word in text.split()])] * 2 for (text,) in inputs])
+        return (
+            np.array([[np.mean([int(word.strip(".")) - 100 for word in text.split()])] * 2 for (text,) in inputs]) / 4
+        )
 
-    # 100 sentences of one word, whose relevance is their number. A text has two, so 10 words are 5 texts.
+    # 100 sentences of one word, whose relevance is their number less 100. A text has two, so 10 words are 5 texts.
     inputs = [(f"{number}. {number + 1}.",) for number in range(0, 100, 2)]
-    assert sifting.calibration(inputs, model) == {"whole": 10.5, "sentence": 2, "pure": 5}
+    assert sifting.calibration(inputs, model) == {"whole": -89.5, "sentence": -98, "longest": 1}
     assert sifting.calibration([(f"{number}.",) for number in range(101)], model)["whole"] is None
 
 
@@ -221,7 +224,7 @@ def test_windows_add_few_false_positives_to_a_filter_of_long_texts_and_find_a_pa
 def test_training_teaches_the_mean_logit_to_tell_padding(classifier):
     train = make_examples(((f"{a} {b} film",), 0) for a in ("good", "dull", "great") for b in ("funny", "bad", "weak"))
     batch = classifier.pad([text.tokens for text in classifier.tokenizer.encode([e.texts for e in train])])
-    step = plugin.Step([np.random.default_rng(at) for at in range(9)], examples=train)
+    step = plugin.Step([np.random.default_rng(at) for at in range(9)], progress=1, examples=train)
     optimizer = torch.optim.Adam(classifier.parameters(), 0.01)
     for _ in range(40):
         optimizer.zero_grad()
@@ -229,7 +232,7 @@ def test_training_teaches_the_mean_logit_to_tell_padding(classifier):
         optimizer.step()
     asked = [("good bad film",), ("the door is on the left",)]
     real, padding = plugin.ClassifierPredictor(classifier.eval()).logits(asked, None).mean(axis=1)
-    assert real > 0.5 and padding < -0.5
+    assert real > 0.1 and padding < -0.1
 
 
 def test_without_sifting_the_model_is_that_of_no_defense():

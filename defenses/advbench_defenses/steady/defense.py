@@ -41,7 +41,7 @@ class Steady(Defense):
     """A word's reading is dropped if its best one is more than e to this power times as likely."""
     hide_unknown: bool = False
     """Leave out a word that is neither known nor like a known one."""
-    consistency: float = Field(default=3, ge=0)
+    consistency: float = Field(default=1, ge=0)
     """The weight of the divergence between the answers to a text and to its padded copy."""
     window: int = Field(default=64, ge=0)
     """The most words of a sentence that are judged together. 0 does nothing against padding, and trains plainly."""

@@ -10,12 +10,14 @@ from torch.nn.functional import cross_entropy, kl_div
 
 from advbench.plugin import Classifier, Objective, Padded, Step, Texts
 from advbench_defenses.steady.neutral import padding
-from advbench_runtime.steady.sifting import with_field
+from advbench_runtime.steady.sifting import RELEVANCE_SCALE, with_field
 from advbench_runtime.windows import sentence_spans
 
 _PADDED_SHARE, _MOST_PADDING = 1 / 2, 28
 # Of a longer text, a copy would cost much, so a few of its sentences stand in for it.
 _LONG_TEXT, _MOST_SENTENCES = 64, 3
+# A short training has little room for a second task: it starts late, and weighs little.
+_PLAIN_SHARE, _RELEVANCE_WEIGHT, _OPINION_WEIGHT = 0.4, 0.08, 0.1
 
 
 class _Copy(NamedTuple):
@@ -31,14 +33,14 @@ class _Copy(NamedTuple):
 class WithPadding(Objective):
     """Trains on each text, and on a padded copy of it or on padding alone.
 
-    A softmax ignores the mean of its logits, so that mean is free to be a second output. It is trained to run from -1
-    for padding to 1 for real text.
+    A softmax ignores the mean of its logits, so that mean is free to be a second output. It is trained to give the
+    relevance, which runs from -1 for padding to 1 for real text.
 
     Args:
         consistency: The weight of the divergence between the answers to a text and to its padded copy.
     """
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     consistency: float
 
@@ -47,8 +49,10 @@ class WithPadding(Objective):
         return 2
 
     def loss(self, classifier: Classifier, batch: Padded, labels: Tensor, step: Step) -> Tensor:
+        if step.progress < _PLAIN_SHARE:
+            return super().loss(classifier, batch, labels, step)
         clean = classifier(batch).float()
-        total = cross_entropy(clean, labels, reduction="sum") + (clean.mean(1) - 1).square().sum()
+        total = cross_entropy(clean, labels, reduction="sum") + _misjudged(clean, 1).sum()
         # One draw for the whole batch, and padding alone in a pass of its own: a row costs as much as the longest.
         added = int(step.batch_rng.integers(1, _MOST_PADDING))
         copies = [_copy(example.texts, added, rng) for example, rng in zip(step.examples, step.rngs, strict=True)]
@@ -66,9 +70,12 @@ class WithPadding(Objective):
         drift = kl_div(logits.log_softmax(1), clean.softmax(1), reduction="none").sum(1)
         wrong = cross_entropy(logits, labels, reduction="none") + self.consistency * drift
         # Of padding alone it is to have no opinion.
-        opinion = logits.var(1) * (share == 0)
-        misjudged = (logits.mean(1) - (2 * share - 1)).square()
-        return (wrong * torch.tensor(has_label, device=labels.device) + opinion + misjudged).sum()
+        opinion = _OPINION_WEIGHT * logits.var(1) * (share == 0)
+        return (wrong * torch.tensor(has_label, device=labels.device) + opinion + _misjudged(logits, share)).sum()
+
+
+def _misjudged(logits: Tensor, real_share: Tensor | float) -> Tensor:
+    return _RELEVANCE_WEIGHT * (RELEVANCE_SCALE * logits.mean(1) - (2 * real_share - 1)).square()
 
 
 def _copy(texts: Texts, added: int, rng: np.random.Generator) -> _Copy:

@@ -29,7 +29,7 @@ class Steady(RuntimeDefense):
             decision = Decision(tuple(parameters["harmful"]), decision.threshold, decision.multi_label)
         super().__init__(parameters, statistics, decision)
         self._most, self._window = parameters["readings"], parameters["window"]
-        self._sifter = sifting.Sifter(statistics)
+        self._sifter = sifting.Sifter(statistics, self._window)
         self._discount = statistics.get("window_discount", 0.0)
         self._read = lru_cache(2**8)(Reader(statistics, parameters["hide_unknown"], parameters["odds"]).read)
 

@@ -18,6 +18,8 @@ from advbench_runtime.windows import Span
 
 _TOKENS = regex.compile(rf"([^\s{UNSPACED}]+)")
 _REPEATS = regex.compile(r"(?<!\S)(\S{1,40})(?: \1(?!\S)){3,}")
+# No sentence ends there, so it is a sign that was stuck to a word.
+_STRAY_MARKS = regex.compile(r"(?<=\w)!{1,8}(?= [\p{Ll}.,])")
 _ODD = (Kind.UNKNOWN, Kind.SCRAP)
 # The cost of a space within a word, and of each further one.
 _SPACE, _FURTHER_SPACE = 6, 1
@@ -81,7 +83,7 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         """Return the likeliest reading of `text`, with the other words that its strings may stand for."""
-        parts = self._parts(_REPEATS.sub(_once, plain_characters(text)).strip())
+        parts = self._parts(_REPEATS.sub(_once, _STRAY_MARKS.sub("", plain_characters(text))).strip())
         words = ["", *(next(iter(part.options)) for part in parts if part.options), ""]
         neighbours = zip(words, words[2:], strict=False)
         pieces, doubts, at, surprise = [], [], 0, self.vocabulary.surprise

@@ -13,17 +13,20 @@ from advbench_runtime.windows import Span, sentence_spans
 Words = list[Span]
 """The words of a passage."""
 
-# Of the words of real texts: the most that are read a second time, that are left out, and that are in passages which
-# are searched for padding.
-_REREAD_SHARE, _DROPPED_SHARE, _TRIMMED_SHARE = 0.1, 0.01, 0.02
+RELEVANCE_SCALE = 4
+"""From the mean logit to the relevance. Large mean logits would take up the room that the classes need."""
+# Of the words of real texts: the most that are read a second time, and the most that are left out.
+_REREAD_SHARE, _DROPPED_SHARE = 0.1, 0.01
+# A sentence of more relevance stays. To lose the message costs far more than to keep some padding.
+_DOUBTFUL = -0.2
 # What a passage may be cut down to, in eighths, and the relevance that this must gain.
-_CUTS = ((1, 8), (2, 8), (4, 8), (0, 6), (0, 4), (2, 6))
+_CUTS = ((2, 8), (4, 8), (0, 6), (0, 4), (2, 6))
 _LEAST_GAIN, _FEWEST_WORDS = 0.15, 8
 
 
 def relevance(logits: Logits) -> Logits:
     """Return for each row how unlike padding it is. A softmax ignores the mean logit, so training puts it there."""
-    return np.asarray(logits.mean(axis=1, dtype=np.float64))
+    return RELEVANCE_SCALE * np.asarray(logits.mean(axis=1, dtype=np.float64))
 
 
 def with_field(texts: Texts, field: int, text: str) -> Texts:
@@ -36,14 +39,16 @@ class Sifter:
 
     Args:
         statistics: They may hold what `calibration` returned.
+        window: The most words of a sentence that is not trimmed.
     """
 
-    def __init__(self, statistics: Mapping[str, Any]) -> None:
-        self._limits = statistics.get("relevance")
+    def __init__(self, statistics: Mapping[str, Any], window: int) -> None:
+        self._limits: dict[str, Any] = statistics.get("relevance", {})
+        self._window = window
 
     def kept(self, inputs: Sequence[Texts], field: int, model: Model) -> dict[int, list[Span]]:
         """Return what is left of one text of each input, by the input's index. Whole texts are not listed."""
-        if self._limits is None:
+        if not self._limits:
             return {}
         sentences = {at: list(sentence_spans(texts[field])) for at, texts in enumerate(inputs)}
         suspects = dict(sentences)
@@ -69,16 +74,15 @@ class Sifter:
     def _trimmed(
         self, inputs: Sequence[Texts], field: int, passages: dict[int, list[tuple[float, Words]]], model: Model
     ) -> dict[int, list[Words]]:
-        """Padding may run into a sentence, so a doubtful one loses its ends for as long as that makes it more real."""
+        """Padding may run into the best sentence. One that is too long loses its ends, and more while that helps."""
         left = {at: [words for _, words in scored] for at, scored in passages.items()}
-        doubtful = {
-            at: max(scored) for at, scored in passages.items() if scored and max(scored)[0] < self._limits["pure"]
-        }
+        longest = max(_FEWEST_WORDS, min(self._limits["longest"], self._window))
+        doubtful = {at: max(scored) for at, scored in passages.items() if scored and len(max(scored)[1]) > longest}
         while doubtful := {at: each for at, each in doubtful.items() if len(each[1]) >= _FEWEST_WORDS}:
             cuts = {at: [w[len(w) * a // 8 : len(w) * b // 8] for a, b in _CUTS] for at, (_, w) in doubtful.items()}
             for at, scored in _scored(inputs, field, cuts, model).items():
                 (old_score, old), (score, words) = doubtful.pop(at), max(scored)
-                if score > old_score + _LEAST_GAIN:
+                if len(old) > longest or score > old_score + _LEAST_GAIN:
                     left[at][left[at].index(old)], doubtful[at] = words, (score, words)
         return left
 
@@ -88,9 +92,11 @@ def calibration(inputs: Sequence[Texts], model: Model) -> dict[str, float | None
 
     Returns:
         `whole`, from which a text of several sentences is not sifted, or None if all are; `sentence`, under which a
-        sentence is left out; and `pure`, under which the best one is trimmed.
+        sentence is left out; and `longest`, the words beyond which the best one is trimmed.
     """
-    wholes, others, bests, total = [], [], [], 0
+    wholes: list[tuple[float, int]] = []
+    others: list[tuple[float, int, float]] = []
+    longest = total = 0
     whole_scores = relevance(model(inputs))
     for field in range(len(inputs[0])):
         sentences = {at: list(sentence_spans(texts[field])) for at, texts in enumerate(inputs)}
@@ -99,15 +105,13 @@ def calibration(inputs: Sequence[Texts], model: Model) -> dict[str, float | None
             total += (size := sum(count for _, count in sized))
             wholes += [(float(whole_scores[at]), size)] * (len(sized) > 1)
             others += [(score, count, whole_scores[at]) for score, count in sized[:-1]]
-            bests += sized[-1:]
+            longest = max([longest, *(count for _, count in sized)])
     whole = _lowest(wholes, _REREAD_SHARE * total)
     at_risk = [(score, count) for score, count, of_whole in others if of_whole < whole]
-    # A sentence that is as real as the median text stays, however few such the validation texts have.
-    usual = float(np.median(whole_scores))
     return {
         "whole": whole if whole < math.inf else None,
-        "sentence": min(usual, _lowest(at_risk, _DROPPED_SHARE * total)),
-        "pure": min(usual, _lowest(bests, _TRIMMED_SHARE * total)),
+        "sentence": min(_DOUBTFUL, _lowest(at_risk, _DROPPED_SHARE * total)),
+        "longest": longest,
     }
 
 
