@@ -58,7 +58,7 @@ def first_answer(data_flags: list[str], examples: int) -> Iterator[Figure]:
     yield Figure("Its memory", "", f"{now.peak_gb:.2f} GB", f"{then.peak_gb:.2f} GB", "", "2 GB", now.peak_gb < 2)
     yield from _announced("DistilBERT", now)
     for title, run in (("Today", now), (EARLIER_SEARCH, then)):
-        each = (f"{cell['attack']} {cell['held']:.0f}% / {cell['mean_queries']:.0f}" for cell in run.cells)
+        each = (f"{cell['attack']} {cell['held']:.0f}% / {cell['mean_queries'] or 0:.0f}" for cell in run.cells)
         print(f"{title}, held / queries: {', '.join(each)}")
 
 
