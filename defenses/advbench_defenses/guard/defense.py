@@ -18,7 +18,7 @@ from advbench_runtime.guard.guard import Kind
 
 _FOLDS = 5
 _TEXTS_PER_CALL = 256
-_UNCALIBRATED = {"scores": {}, "decisive": [], "bands": [{"words": 0, **dict.fromkeys(Kind, 0.0)}]}
+_UNCALIBRATED: Statistics = {"scores": {}, "decisive": [], "bands": [{"words": 0, **dict.fromkeys(Kind, 0.0)}]}
 
 
 class Guard(Defense):
