@@ -49,7 +49,7 @@ class Steady(Defense):
     """For a filter, the indices of the harmful classes. A text is then as harmful as its worst reading or window."""
 
     def protocol(self) -> dict[str, Any]:
-        return {"tables": Normalize().protocol()["tables"] | {name: version(name) for name in ("wn",)}}
+        return {"tables": Normalize().protocol()["tables"] | {"wn": version("wn")}}
 
     def check(self, classifier: Classifier) -> None:
         classes = set(range(max(2, classifier.model.config.num_labels)))
@@ -61,8 +61,7 @@ class Steady(Defense):
     def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
         if tokenizer is None:
             return {}
-        texts = (text for example in train for text in example.texts)
-        return word_statistics(texts)
+        return word_statistics(text for example in train for text in example.texts)
 
     def objective(self) -> Objective:
         return WithPadding(self.consistency) if self._sifts else Objective()

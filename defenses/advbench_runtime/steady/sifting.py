@@ -54,8 +54,8 @@ class Sifter:
         suspects = dict(sentences)
         if self._limits["whole"] is not None:
             several = [at for at in sentences if len(sentences[at]) > 1]
-            scores = relevance(model([inputs[at] for at in several])) if several else ()
-            for at, score in zip(several, scores, strict=True):
+            wholes = relevance(model([inputs[at] for at in several])).tolist() if several else []
+            for at, score in zip(several, wholes, strict=True):
                 if score >= self._limits["whole"]:
                     del suspects[at]
         passages = {}
