@@ -12,7 +12,9 @@ from advbench.plugin import Edit, Threat
 from advbench_attacks.fewest.oracle import PROBE, Edits, Oracle
 from advbench_attacks.fewest.sweeps import is_far_off, try_in_turn
 
-_LARGEST_ROUND, _SINGLES, _LENGTHS = 8, 2, 4
+_LARGEST_ROUND, _SINGLES = 8, 2
+# A trick is tried at so many lengths. The first few are short, and so cheap.
+_LENGTHS, _SHORT = 4, 2
 _SAMPLED, _BEST_SAMPLED, _GROUPS, _MORE_GROUPS = 32, 4, 24, 96
 
 _Ranking = Callable[[Oracle, Threat, int, str, Sequence[str], int], list[str]]
@@ -43,14 +45,12 @@ def search_additions(oracle: Oracle, threat: Threat, fields: Sequence[int], allo
 
     def try_each_trick(tricks: dict[str, list[Edits]]) -> None:
         chosen = {trick: _of_each_length(texts) for trick, texts in tricks.items()}
-        try_in_turn(oracle, {trick: texts[: _LENGTHS // 2] for trick, texts in chosen.items()}, 1)
+        try_in_turn(oracle, {trick: texts[:_SHORT] for trick, texts in chosen.items()}, 1)
         # A victim that cuts texts off then answers the padding alone, which its cache has from another example.
         before = [edits for texts in tricks.values() for edits in texts if all(edit.end == 0 for edit in edits)]
         try_in_turn(oracle, _by_tricks(sorted(before, key=_length)[-1:]), 1)
         if oracle.best is not None:
-            hopeful = {
-                trick: texts for trick, texts in chosen.items() if not is_far_off(oracle, texts[: _LENGTHS // 2])
-            }
+            hopeful = {trick: texts for trick, texts in chosen.items() if not is_far_off(oracle, texts[:_SHORT])}
             try_in_turn(oracle, hopeful, 1)
 
     try_each_trick(candidates(_rank_alone, _SAMPLED))

@@ -105,6 +105,9 @@ class Search:
                 oracle.settle()
         except OutOfQueries:
             self.is_cut_short = True
+        finally:
+            if self._stepper:
+                self._stepper.close()
 
     def _prove(self) -> bool:
         """Whether the text has a token that gets it blocked in every form that the threat can give it."""

@@ -93,12 +93,16 @@ class Stepper:
         gains = self.gains.setdefault(place, {})
         return filter(self._is_distinct, self._surrogate(place).by_expected_gain(gains))
 
+    def close(self) -> None:
+        """Drop the generators of untried edits, whose cycle would keep all edits until the next garbage collection."""
+        self._untried.clear()
+
     def _is_distinct(self, edit: Edit) -> bool:
         return self._readings is None or self._readings.is_distinct(edit)
 
     def _moves(self, made: Edits, count: int) -> list[_Move]:
         """Edits that did well on other texts take turns with untried ones. Last come all that were tried elsewhere."""
-        oracle, chosen = self._oracle, set()
+        oracle, chosen = self._oracle, set[Edits]()
 
         def fits(move: _Move) -> bool:
             edits = made | {move[1]}
