@@ -91,7 +91,7 @@ class CharacterTfIdf(TfIdf):
         return self._bias + vector @ self._weights[columns] / (np.linalg.norm(vector) or 1)
 
 
-def sample(victim: Predictor, data_file: Path, count: int, skip: int) -> list[Example]:
+def sample(victim: Predictor, data_file: Path, count: int, skip: int = 0) -> list[Example]:
     """The first `count` sentences that the victim gets right, in a fixed random order, after `skip` rows."""
     columns = read_table(data_file, ("sentence", "label")).columns
     rows = list(enumerate(zip(columns["sentence"], columns["label"], strict=True)))
