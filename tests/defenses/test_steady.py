@@ -60,6 +60,8 @@ def table(rows):
         ("this won derfl , well-mxde story", "this wonderful , well-made story"),
         ("a ſtr🔹ąnġe and phantastick story", "a strange and fantastic story"),
         ("a lazy! story ! So! It goes!", "a lazy story ! So! It goes!"),
+        ("it is i***ead w***erful", "it is instead wonderful"),
+        (f"{'of it and with the ' * 8}a story that is not", "the a story that is not"),
         (". . . . a story", "a story"),
         ("the the the the story , free free free free", "story , free"),
     ],

@@ -1,5 +1,6 @@
 """A text as the model is given it: each string as the words that it may stand for."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -20,10 +21,13 @@ _TOKENS = regex.compile(rf"([^\s{UNSPACED}]+)")
 _REPEATS = regex.compile(r"(?<!\S)(\S{1,40})(?: \1(?!\S)){3,}")
 # No sentence ends there, so it is a sign that was stuck to a word.
 _STRAY_MARKS = regex.compile(r"(?<=\w)!{1,8}(?= [\p{Ll}.,])")
+# No sentence has so many function words in a row. The last two may begin the message.
+_FUNCTION_WORD = rf"(?:{'|'.join(sorted(filter(str.isalpha, STOPWORDS - NEGATIONS)))}) "
+_FILLERS = re.compile(rf"(?<!\S)(?:{_FUNCTION_WORD}){{12,}}(?=(?:{_FUNCTION_WORD}){{2}})", re.IGNORECASE)
 _ODD = (Kind.UNKNOWN, Kind.SCRAP)
-# The cost of a space within a word, and of each further one.
-_SPACE, _FURTHER_SPACE = 6, 1
-_MOST_PIECES, _MOST_LONG_PIECES, _MOST_UNKNOWN = 32, 3, 20_000
+# The cost of a space within a word, of each further one, and of a word that is a piece of a misspelt one.
+_SPACE, _FURTHER_SPACE, _WORD_AS_PIECE = 6, 0.5, 2
+_MOST_PIECES, _MOST_LONG_PIECES, _MOST_UNKNOWN, _SHORT_TEXT = 32, 3, 20_000, 30
 
 
 class Doubt(NamedTuple):
@@ -83,7 +87,8 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         """Return the likeliest reading of `text`, with the other words that its strings may stand for."""
-        parts = self._parts(_REPEATS.sub(_once, _STRAY_MARKS.sub("", plain_characters(text))).strip())
+        text = _REPEATS.sub(_once, _STRAY_MARKS.sub("", plain_characters(text)))
+        parts = self._parts((_FILLERS.sub("", text) if text.count(" ") > _SHORT_TEXT else text).strip())
         words = ["", *(next(iter(part.options)) for part in parts if part.options), ""]
         neighbours = zip(words, words[2:], strict=False)
         pieces, doubts, at, surprise = [], [], 0, self.vocabulary.surprise
@@ -121,6 +126,7 @@ class Reader:
             for first, is_loose in _spans(kinds, gaps, last):
                 string, has_word = "".join(written[first : last + 1]), Kind.WORD in kinds[first : last + 1]
                 before = best[first][0] + _SPACE + _FURTHER_SPACE * (last - first - 1)
+                before += _WORD_AS_PIECE * (is_loose and has_word)
                 if not is_loose:
                     joined = self._tokens.as_spelt(string)
                 elif has_word and string.isascii() and string.rstrip(CLOSING).isalpha():

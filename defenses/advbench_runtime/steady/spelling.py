@@ -31,6 +31,7 @@ _WEAK_LETTER, _ADDED_WEAK_LETTER, _SIGN = 2, 3, 2
 _SAME_SOUND, _LEGIBLE = 9, 1.6
 # A rare word that is also far off is more often wrong than right: the string is a name or a term.
 _FAR_FETCHED = 24
+_CLOSE_RACE = 2
 _VOWELS = "aeiouy"
 _WEAK = _VOWELS + "hw'"
 """They are heard little. So is the second of two equal letters."""
@@ -104,7 +105,12 @@ class Speller:
         cheapest = min(costs.values(), default=0)
         costs = {word: 2 * cost - cheapest for word, cost in costs.items()}
         ranked = sorted((cost + self._vocabulary.surprise(word), word) for word, cost in costs.items())
-        return {word: costs[word] for total, word in ranked[:_MOST_OPTIONS] if total < limit}
+        # Neighbours may choose among words that fit the letters alike, but not overrule the letters.
+        return {
+            word: costs[word]
+            for total, word in ranked[:_MOST_OPTIONS]
+            if total < limit and (costs[word] <= costs[ranked[0][1]] or total < ranked[0][0] + _CLOSE_RACE)
+        }
 
     def _spelt_alike(self, string: str, signs: int) -> Iterator[tuple[str, float]]:
         """Words by their sound, and the rare ones of the training texts, which are known only when asked for."""
@@ -142,9 +148,12 @@ class Speller:
             seen[letters] += 1
             lacking -= drop[:count]
             spare += is_absent[:count] * np.int8(skip)
-        if masks := len(characters) - len(lettered):
-            lacking -= np.minimum(lacking, np.int8(SLIP * min(masks, 4))) // np.int8(2)
+        # A sign may hide a letter that is lacking, and a star nearly always does.
+        hidden = sum(SLIP - costs.max() for letters, costs in characters if not letters)
+        lacking -= np.int8(min(hidden, 4 * SLIP))
         estimates = np.maximum(lacking, spare) + self._surprises[:count]
+        if hidden >= 2 * (SLIP - _STAR):
+            estimates += np.abs(self._lengths[:count] - len(characters)).clip(0, 3).astype(np.int16)
         words = np.flatnonzero(estimates < min(limit, estimates.min(initial=limit) + 2 * SLIP))
         return words[np.argsort(estimates[words], kind="stable")[:_SHORTLIST]]
 
@@ -181,7 +190,8 @@ def _skips(string: str, letters: list[str]) -> list[int]:
         elif char.isalpha():
             skips.append(_ADDED_WEAK_LETTER + 1 if at and not set(_WEAK).isdisjoint(letters[at]) else SLIP)
         else:
-            skips.append(0 if char in string[:at] and not letters[at] else _SIGN + char.isdigit())
+            is_habit = char in string[:at] and not letters[at] and string[at - 1 : at + 1] != "**"
+            skips.append(0 if is_habit else _SIGN + (char.isdigit() or char == "*"))
     return skips
 
 

@@ -16,7 +16,7 @@ from advbench_runtime.steady.spelling import SLIP, Options, Speller
 from advbench_runtime.steady.vocabulary import CLOSING, OPENING, WORDS, Vocabulary
 
 # Signs that part words, from those that surely do to those that may as well be letters or masks.
-_GAPS = [regex.compile(gap) for gap in (r"(-+)", r"([^\w@$!*#]+|_+)", r"(\W+|_+)")]
+_GAPS = [regex.compile(gap) for gap in (r"(-+)", r"([^\w@$!*#'’]+|_+)", r"(\W+|_+)")]
 _USUAL_GAP = regex.compile(r"[-–—'’/,.:;!?()\"]*")
 _PUNCTUATION = regex.compile(r"[-–—'’`/,.:;?()\"“”]+|['’](?i:s|t|d|m|re|ve|ll)")
 _ENDING = regex.compile(r"(?<=\p{L})(?:n['’]t|['’](?:s|t|d|m|re|ve|ll))$")
