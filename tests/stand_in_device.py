@@ -22,7 +22,8 @@ _NO_SCALARS = {"stack", "cat"}
 def _is_there(value):
     if isinstance(value, torch.Generator):
         return isinstance(value, _Generator)
-    return getattr(value.untyped_storage(), "is_on_stand_in", False)
+    # The CPU's oneDNN tensors have no storage.
+    return not value.is_mkldnn and getattr(value.untyped_storage(), "is_on_stand_in", False)
 
 
 def _place(result):

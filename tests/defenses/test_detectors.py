@@ -11,7 +11,6 @@ import pytest
 import advbench
 from advbench.core.dependence import plugin_identity
 from advbench.plugin import Example, InputError, Predictor
-from advbench_defenses import ddm
 from advbench_defenses.ddm import DDM
 from advbench_defenses.ddm_variants import EnsembleDDM
 from advbench_defenses.detectors.ensemble import by_rank
@@ -45,7 +44,7 @@ class Filler:
 @pytest.fixture
 def filler(monkeypatch):
     filler = Filler()
-    monkeypatch.setattr(ddm, "_load_filler", lambda *_: filler)
+    monkeypatch.setattr("advbench.plugin.load_masked_lm", lambda *_: filler)
     return filler
 
 
