@@ -25,6 +25,7 @@ TEXTS, SIZES = 1000, (1_000_000, 100_000)
 CHILD = """
 import json, runpy, sys, time
 import advbench_runtime
+from advbench_runtime.transformer import Transformer
 folder, model, texts = json.loads(sys.stdin.readline())
 file, _, name = (model or "").rpartition(":")
 shipped = advbench_runtime.load(folder, model=model and runpy.run_path(file)[name])
@@ -32,13 +33,20 @@ shipped.predict(texts[:1])
 first = time.process_time()
 found = shipped.predict(texts)
 each, hard = (time.process_time() - first) / len(texts), []
+# The network's time is not the runtime's own.
+ask, theirs = Transformer.__call__, []
+def timed(network, inputs):
+    start, logits = time.process_time(), ask(network, inputs)
+    theirs.append(time.process_time() - start)
+    return logits
+Transformer.__call__ = timed
 for title, text in map(json.loads, sys.stdin):
-    start, is_refused = time.process_time(), False
+    start, is_refused, theirs = time.process_time(), False, []
     try:
         shipped.predict([text])
     except advbench_runtime.InputError:
         is_refused = True
-    hard.append([time.process_time() - start, title, len(text), is_refused])
+    hard.append([time.process_time() - start - sum(theirs), title, len(text), is_refused])
 json.dump([first, each, [[one.label, one.probabilities] for one in found], hard], sys.stdout)
 """
 
