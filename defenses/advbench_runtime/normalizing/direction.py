@@ -20,11 +20,12 @@ class _Run:
     opener: str
     closer: str
     parts: list[str] = field(default_factory=list)
+    has_right_to_left: bool = False
 
     def displayed(self, closer: str) -> str:
         stored = "".join(self.parts)
         # Hebrew and Arabic are stored in the order in which they are read, and need their controls.
-        if _RIGHT_TO_LEFT_LETTER.search(stored):
+        if self.has_right_to_left:
             return self.opener + (stored.translate(_MIRRORED) if self.opener == _RLO else stored) + closer
         return "".join(reversed(self.parts)) if self.opener in (_RLO, _RLE, _RLI) else stored
 
@@ -34,10 +35,13 @@ def in_display_order(text: str) -> str:
     runs = [_Run("", "")]
 
     def close(closer: str = "") -> None:
-        shown = runs.pop().displayed(closer)
-        runs[-1].parts.append(shown)
+        inner = runs.pop()
+        runs[-1].parts.append(inner.displayed(closer))
+        runs[-1].has_right_to_left |= inner.has_right_to_left
 
     for part in filter(None, _CONTROLS.split(text)):
+        # Each part is searched once, and not again for every run around it.
+        runs[-1].has_right_to_left |= not part.isascii() and bool(_RIGHT_TO_LEFT_LETTER.search(part))
         if part in (_LRE, _RLE, _LRO, _RLO, _LRI, _RLI, _FSI):
             if len(runs) <= _DEEPEST:
                 runs.append(_Run(part, _PDI if part in (_LRI, _RLI, _FSI) else _PDF))
