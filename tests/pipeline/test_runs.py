@@ -163,10 +163,12 @@ def test_advglue(shared_data, small):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/*.yaml")), ids=lambda path: path.stem)
-def test_every_config_makes_a_plan(path, tiny, reviews):
+def test_every_config_makes_a_plan(path, tiny, reviews, monkeypatch):
     from advbench.data.catalog import CATALOG
     from advbench.pipeline.plan import make_plan
 
+    # A config names files from the repository's root.
+    monkeypatch.chdir(ROOT)
     for request in make_requests({"config": path}):
         assert all(name in CATALOG or name.startswith(("data/", "results/")) for name in request.options.dataset)
         attack = [name.replace("advglue", "pwws") for name in request.options.attack]
