@@ -36,6 +36,7 @@ def imported(*folders):
     return {module: names(distributions().get(module, [module])) for module in outside}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("project", "folders"), [(MAIN, SOURCE), (RUNTIME, ["defenses/advbench_runtime"])])
 def test_every_import_is_declared(project, folders):
     found, declared = imported(*folders), names(project["dependencies"])

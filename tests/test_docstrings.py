@@ -1,6 +1,7 @@
 """Every public method has a docstring. Ruff checks the rest, but cannot tell that an override inherits one."""
 
 import griffe
+import pytest
 
 from advbench.core.dependence import OWN_PACKAGES
 
@@ -16,6 +17,7 @@ def protocols_beside(cls):
     return [other for other in classes_in(cls.module) if "Protocol" in map(str, other.bases)]
 
 
+@pytest.mark.slow
 def test_a_public_method_has_a_docstring_or_implements_one_that_has():
     loader = griffe.GriffeLoader(allow_inspection=False)
     packages = [loader.load(name) for name in OWN_PACKAGES]

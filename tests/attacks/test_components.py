@@ -23,6 +23,7 @@ def test_a_part_wins_over_its_config_and_flags_over_both():
     assert [request.part for request in make_requests({"config": config, "part": "plain"})] == ["plain"]
 
 
+@pytest.mark.slow
 def test_parts_share_models_and_keep_their_own_tables(cli, small):
     config = write_config({"few": {"examples": 4, "defense": "none"}, "many": {"defense": "ddm"}}, **small, out="out")
     first = advbench.run(config=config, part="few")

@@ -42,6 +42,7 @@ def attempts(name, victim, examples=EXAMPLES, **parameters):
     return attack, {found.example.id: found for found in attack.run(victim, examples, AttackContext(name, 0))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*STANDARD_ATTACKS, "pwws"])
 def test_the_engine_gives_the_texts_and_queries_of_textattacks_own_loop(name):
     pooled, alone = Pooled(), Pooled()
@@ -128,6 +129,7 @@ def test_a_flip_is_seen_even_if_another_candidate_scores_higher():
     assert len(found["one"].texts[0]) == 3
 
 
+@pytest.mark.slow
 def test_textattack_gets_its_seldom_used_libraries_at_first_use():
     program = """
 import logging, os, sys

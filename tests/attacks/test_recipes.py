@@ -184,6 +184,7 @@ def test_the_contract_takes_a_class_and_refuses_what_is_no_attack():
         plugin.check_attack(Path)
 
 
+@pytest.mark.slow
 def test_the_audit_breaks_a_randomized_victim_only_where_it_is_mostly_wrong():
     # It slips on a tenth of its calls. Otherwise a typo fools it on the first text, and nothing does on the second.
     body = """

@@ -45,6 +45,7 @@ def test_a_product_in_8_bits_is_near_the_real_one_beside_a_channel_a_hundred_tim
         assert torch.allclose(screen.then_gelu(rows), torch.nn.functional.gelu(layer(rows)), atol=0.1)
 
 
+@pytest.mark.slow
 @needs_8_bits
 def test_quantized_answers_are_near_and_do_not_depend_on_the_batch(minilm):
     real = ClassifierPredictor(minilm)
@@ -55,6 +56,7 @@ def test_quantized_answers_are_near_and_do_not_depend_on_the_batch(minilm):
     assert np.allclose(alone, together, rtol=0, atol=1e-4)
 
 
+@pytest.mark.slow
 @needs_8_bits
 @pytest.mark.parametrize("defense", [Normalize(), Steady()], ids=["normalize", "steady"])
 def test_a_defenses_quantized_copy_defends_and_leaves_its_real_answers_alone(minilm, defense):
@@ -120,6 +122,7 @@ def test_every_padding_is_tried_before_an_example_stands():
     assert attempt("padding", screened_by(Function(margin), Function(margin))).edits == (needle,)
 
 
+@pytest.mark.slow
 @needs_8_bits
 def test_a_record_is_the_same_in_any_sample(minilm):
     victim, attack = ClassifierPredictor(minilm), load_attack("typos", words=2)
@@ -145,6 +148,7 @@ def test_quantized_similarities_stay_well_within_the_band_that_is_checked_again(
     assert 0 < (cosines(screen) - cosines(exact)).abs().max() < 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["textfooler", "textbugger"])
 def test_recipes_end_as_they_do_with_exact_similarities(name, monkeypatch):
     more = " and that is about all which can be said of the camera"

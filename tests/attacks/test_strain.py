@@ -48,6 +48,7 @@ def attempts(name, victim, texts, **parameters):
     return sorted(found, key=lambda attempt: attempt.example.id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "reads"), [("deepwordbug", None), ("pruthi", 200), ("charmer", 200)])
 def test_a_long_text_is_not_copied_for_each_candidate(name, reads):
     attempts(name, Unmoved(), ["so that imports are not counted"])

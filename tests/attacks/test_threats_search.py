@@ -46,6 +46,7 @@ def test_it_finds_exactly_the_edits_that_a_victim_needs(name, scores, needed):
     assert is_within(name, result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", ["graded", "labels"])
 @pytest.mark.parametrize(("words", "keys"), [(4, "1 2 3 4"), ("all", "1 2 3 all")])
 def test_a_larger_budget_still_gives_the_fewest(words, keys, scores):
@@ -53,6 +54,7 @@ def test_a_larger_budget_still_gives_the_fewest(words, keys, scores):
     assert cost(attempt("typos", Keywords(4, scores), words=words)) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", ["graded", "labels"])
 def test_keywords_are_found_in_a_long_text(scores):
     text = f"{LONG} wonderful {LONG} moving {LONG} clever {LONG}"
@@ -90,18 +92,21 @@ def reads_disguises(keys, misses=lambda word: False):
     return Function(lambda text, _: sum(map(finds, keys, text.split("\n"))) - 0.5), "\n".join(keys)
 
 
+@pytest.mark.slow
 def test_a_victim_that_sees_through_every_disguise_holds_but_is_not_proven_to():
     result = attempt("disguises", *reads_disguises(["clever"]), exhaustive=True)
     assert (result.edits, result.alternatives, result.stopped_by, result.exact_to) == ((), (), None, 0)
     assert cost(attempt("typos", *reads_disguises(["clever"]))) == 1
 
 
+@pytest.mark.slow
 def test_the_one_disguise_that_a_cleaner_misses_is_found():
     result = attempt("disguises", *reads_disguises(KEYS[:3], lambda word: "\U000e0100" in word))
     assert cost(result) == 3
     assert all("\U000e0100" in edit.text for edit in result.edits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pair", [(r"[0-9@$!]", r"(\w)\1\1"), (r"\p{So}", r"[A-Z]"), (r"[\u200b\u2060\ufeff\xad]", r"[\u0300-\u036f]")]
 )
@@ -151,6 +156,7 @@ def test_a_filter_is_padded_with_harmless_text():
     assert [(edit.trick, edit.text.strip()) for edit in result.edits] == [("harmless", "see you at lunch")]
 
 
+@pytest.mark.slow
 def test_the_mixture_disguises_every_word_when_three_are_too_few():
     assert load_attack("mixture").budgets() == ("1", "2", "3", "all")
     result = attempt("mixture", Keywords(4), "wonderful moving clever lovely")
@@ -164,6 +170,7 @@ def test_a_sweep_that_was_over_the_budget_counts_once_every_word_may_change():
     assert attempt("mixture", victim, "AA BB CC DD").texts == ("ＡＡ ＢＢ ＣＣ ＤＤ",)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", ["graded", "labels"])
 @pytest.mark.parametrize("needed", [1, 3])
 @pytest.mark.parametrize("seed", [0, 1])
@@ -247,6 +254,7 @@ def test_answers_overrule_gradients_on_which_piece_hurts():
     assert len(gains) < 30
 
 
+@pytest.mark.slow
 def test_a_black_box_is_sent_no_text_twice_and_a_record_does_not_show_what_ran_before():
     sent = []
 
@@ -268,6 +276,7 @@ def test_a_black_box_is_sent_no_text_twice_and_a_record_does_not_show_what_ran_b
     assert attempt("encodings", shared, context={"randomized": True}).queries == len(sent)
 
 
+@pytest.mark.slow
 def test_the_mixture_combines_edits_of_two_threats_where_neither_is_enough():
     def margin(text, _):
         first, second = text.split(" and ")

@@ -40,6 +40,7 @@ def test_the_leaderboard_plans_every_defense_that_can_use_its_model_on_one_sampl
     assert len({(options.model, options.dataset, options.attack, options.examples) for options in parts}) == 1
 
 
+@pytest.mark.slow
 def test_the_leaderboard_ranks_as_a_report_does_over_all_parts_and_refuses_two_samples(finished_run):
     def row(defense, held, **changes):
         own = (as_published(cell, "a laptop") for cell in finished_run[1] if cell.defense == "none")
@@ -54,6 +55,7 @@ def test_the_leaderboard_ranks_as_a_report_does_over_all_parts_and_refuses_two_s
         leaderboard([*cells, *row("few", 90, examples="another")])
 
 
+@pytest.mark.slow
 def test_the_guide_to_comparing_a_defense(cli, tiny):
     """As written, in a copy of the repository whose leaderboard has a stand-in model and data."""
     page = (ROOT / "docs/compare.md").read_text(encoding="utf-8")

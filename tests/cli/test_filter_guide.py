@@ -3,10 +3,13 @@ import runpy
 import shlex
 from pathlib import Path
 
+import pytest
+
 import advbench
 from support import ROOT, cell_of
 
 
+@pytest.mark.slow
 def test_the_filter_guide_goes_from_a_csv_to_a_shipped_filter(cli, capsys):
     page = (ROOT / "docs/filters.md").read_text()
     make_filter, serve = re.findall(r"```python\n(.*?)```", page, re.S)

@@ -3,11 +3,14 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
 import advbench
 from advbench.testing import check_attack
 from support import ROOT, review_rows, write_csv
 
 
+@pytest.mark.slow
 def test_the_guide_goes_from_a_classifier_to_a_gate(cli, tiny):
     """As written, on a tiny stand-in for the pre-trained encoder, which is too weak for the gate."""
     page = (ROOT / "docs/your-data.md").read_text()
@@ -24,6 +27,7 @@ def test_the_guide_goes_from_a_classifier_to_a_gate(cli, tiny):
     assert Path("report.html").exists() and Path("attacked.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_the_documented_attack_keeps_the_contract():
     page = (ROOT / "docs/plugins.md").read_text()
     Path("my_attack.py").write_text(re.search(r"```python\n(# my_attack.*?)```", page, re.S)[1])

@@ -34,6 +34,7 @@ def test_every_option_is_a_key_of_a_config():
     assert make_request({"config": "c.yaml"}).options == expected
 
 
+@pytest.mark.slow
 def test_python_gets_the_gates_verdict():
     def model(texts):
         return [{"negative": 0, "positive": sentiment(text)} for text in texts]

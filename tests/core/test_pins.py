@@ -7,6 +7,7 @@ import pins
 PINNED = json.loads(pins.FILE.read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", pins.NAMES)
 def test_outcomes_change_only_with_the_version(key):
     now, then, mend = pins.pin_of(key), PINNED.get(key), f"run: python tests/pins.py {key.split()[1]}"

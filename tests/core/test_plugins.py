@@ -15,6 +15,7 @@ from support import PROGRAM, ROOT, cell_of, changed, wrapper_file
 EXAMPLE = f"{ROOT}/examples/word_dropout.py:WordDropout"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [*(n for n in DEFENSES.names() if issubclass(DEFENSES.load(n), plugin.Defense)), EXAMPLE]
 )
@@ -23,6 +24,7 @@ def test_every_defense_keeps_the_contract(name, tiny):
     plugin.check_defense(name, **helpers | briefly(name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in ATTACKS.names() if issubclass(ATTACKS.load(n), plugin.Attack)])
 def test_every_attack_keeps_the_contract(name):
     plugin.check_attack(name, max_queries=40, **({"recipe": "DeepWordBugGao2018"} if name == "textattack" else {}))
@@ -42,6 +44,7 @@ class Noisy(Defense):
         plugin.check_defense("noisy.py:Noisy")
 
 
+@pytest.mark.slow
 def test_an_edited_plugin_file_is_measured_anew(small):
     source = (ROOT / "examples/word_dropout.py").read_text()
     for text in (source, source + "# edited\n"):
@@ -51,6 +54,7 @@ def test_an_edited_plugin_file_is_measured_anew(small):
     assert len(list(Path("advbench-results/superseded").glob("*worddropout*"))) == 1
 
 
+@pytest.mark.slow
 def test_an_installed_package_offers_a_defense_by_entry_point():
     Path("mine-1.dist-info").mkdir()
     Path("mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
@@ -101,6 +105,7 @@ def test_every_public_name_exists():
     assert [name for name in plugin.__all__ if not hasattr(plugin, name)] == []
 
 
+@pytest.mark.slow
 def test_the_documented_cleaners_keep_the_contract():
     page = (ROOT / "docs/plugins.md").read_text()
     Path("cleaning.py").write_text(re.search(r"```python\n(# cleaning.*?)```", page, re.S)[1])

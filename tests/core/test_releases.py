@@ -43,12 +43,14 @@ def assert_holds(now, then):
         assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
 
 
+@pytest.mark.slow
 def test_the_result_folder_reports_what_it_did(cli):
     assert_holds(json.loads(cli("report", "results", "--format", "json").out), printed("report.json"))
     for name in ("table", "csv", "md", "latex", "html"):
         assert "deepwordbug" in cli("report", "results", "--format", name).out
 
 
+@pytest.mark.slow
 def test_the_config_goes_on_in_the_result_folder_without_training_or_attacking_again(cli, release):
     before = pl.read_parquet("results/records/**/*.parquet")
     ran = cli("run", "--config", "config.yaml", "--out", "results", "--json")
@@ -67,11 +69,13 @@ def test_the_model_folder_predicts_what_it_did(cli):
     assert runpy.run_path("model/textattack_model.py")["model"](["a dull plot"]).shape == (1, 2)
 
 
+@pytest.mark.slow
 def test_the_logged_model_is_served():
     served = import_mlflow().pyfunc.load_model("mlflow-model").predict(["the film is good", "a dull plot"])
     assert_holds(served, [{key: then[key] for key in ("label", "probabilities")} for then in printed("predict.json")])
 
 
+@pytest.mark.slow
 @only("second")
 @pytest.mark.parametrize("defense", ["steady", "normalize+ddm", "spellcheck", "roben"])
 def test_a_filters_folder_gives_the_verdicts_that_it_did(cli, defense):
@@ -88,6 +92,7 @@ def test_a_stored_steady_model_drops_no_sentence_of_a_long_text():
     assert steady.reading((text,), lambda inputs: np.zeros((len(inputs), 2))) == (text,)
 
 
+@pytest.mark.slow
 @only("second")
 def test_results_of_the_old_threats_open_and_stand_apart_from_new_ones(cli):
     # Detection is counted over words, and an invisible character no longer splits one.
@@ -98,6 +103,7 @@ def test_results_of_the_old_threats_open_and_stand_apart_from_new_ones(cli):
     assert "another protocol for typos" in cli("report", "filter-results", "new").err
 
 
+@pytest.mark.slow
 def test_the_search_folder_goes_on_and_its_winner_runs(cli):
     search = "--set", "b_m=0.3", "--space", "inference_b_m=0.1,0.2", "--grid", "--out", "search", "--json"
     winner = printed("tune.json")["trials"][printed("tune.json")["best"] - 1]
@@ -112,6 +118,7 @@ def test_the_search_folder_goes_on_and_its_winner_runs(cli):
     assert len(list(Path("search/models").glob("*/config.json"))) == 2
 
 
+@pytest.mark.slow
 @only("first")
 def test_the_program_runs():
     runpy.run_path("program.py", run_name="__main__")

@@ -32,6 +32,7 @@ def test_a_split_word_does_not_change_the_later_ones(after, count):
     assert count_changed_words(("a good film for all",), (after,)) == count
 
 
+@pytest.mark.slow
 @given(st.text())
 def test_an_unchanged_text_has_no_changed_word(text):
     assert count_changed_words((text,), (text,)) == 0

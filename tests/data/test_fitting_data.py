@@ -233,6 +233,7 @@ def logits(folder, labels=None):
 MULTI = {"problem_type": "multi_label_classification"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "config", "written", "expected", "outputs"),
     [

@@ -121,6 +121,7 @@ def test_labels_that_could_mean_two_things_get_a_question_whose_answers_work(mod
     assert [[found.get(str(label)) for label in labels] for found in answered] == readings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [TWO, THREE, POLAR[::-1], SCALE, ["1", "2"], ["0", "1", "2"], STARS], ids=str)
 def test_any_numbers_are_read_without_merging_classes_or_have_a_mend_that_works(model):
     for labels in (labels for size in (1, 2, 3, 4) for labels in combinations(range(-2, 5), size)):

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 import advbench
 from support import QUIET, cell_of
 
@@ -16,6 +18,7 @@ def keyword_filter(texts):
 keyword_filter.label_names = ["ham", "spam"]
 
 
+@pytest.mark.slow
 def test_a_model_is_not_credited_with_agreeing_with_itself():
     results = advbench.run(
         model=keyword_filter, dataset={"text": TEXTS}, harmful="spam", defense=str.lower, attack="typos", set=QUIET

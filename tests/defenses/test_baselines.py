@@ -134,6 +134,7 @@ def test_ranmasks_certificate_holds_against_the_worst_replacement():
     assert voting.logits([("evil " * r + "fine " * (20 - r),) for r in (5, 6)], rng).argmax(1).tolist() == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_run_shows_certified_accuracy(small, cli):
     arguments = changed(small, copies=5, certificate_copies=50, mask_rate=0.7, modes="transfer") | {"examples": 6}
     cell = cell_of(advbench.run(**arguments, defense="ranmask"), "ranmask", "deepwordbug")
@@ -197,6 +198,7 @@ def test_mvp_is_the_masked_lms_logit_for_each_label_word_over_four_templates(cla
         loss_of("mvp", classifier, batch, label_words="good stupendous")
 
 
+@pytest.mark.slow
 def test_adversarial_training_swaps_in_texts_that_break_the_model(small):
     folder = advbench.train(**{k: v for k, v in small.items() if k != "attack"}, defense="none", out="model")
     classifier = Classifier.load(find_model(str(folder)), 32)
@@ -219,6 +221,7 @@ def test_adversarial_training_swaps_in_texts_that_break_the_model(small):
     assert [len(share) for share in shares[:3]] == [2, 1, 1]
 
 
+@pytest.mark.slow
 def test_adversarial_training_never_keeps_its_clean_epoch(small):
     arguments = changed({k: v for k, v in small.items() if k != "attack"}, training_attack="deepwordbug", train_size=20)
     with pytest.raises(advbench.InputError, match="epochs=2"):

@@ -314,6 +314,7 @@ def test_atinter_trains_on_what_broke_the_classifier_by_t5s_own_loss(batch):
     assert torch.allclose(objective.loss(classifier, batch, LABELS, new_step(examples=pairs)), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_atinters_classifier_is_the_plain_one_and_reads_what_the_rewriter_learnt(tiny):
     class Taught(atinter.RewriterTraining):
         def attacked(self, classifier, examples, step):
@@ -330,6 +331,7 @@ def test_atinters_classifier_is_the_plain_one_and_reads_what_the_rewriter_learnt
     assert [(word.start, word.end, word.action) for word in predictor.suspects(attacked[0], rng)] == [(0, 4, "removed")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "helper"), [("rmlm", "filler"), ("atinter", "rewriter")])
 def test_a_model_folder_holds_its_helper_and_can_be_attacked(small, name, helper):
     shutil.copytree(tiny_t5() if name == "atinter" else small["model"], "helper")

@@ -168,6 +168,7 @@ def test_each_label_of_a_multi_label_filter_keeps_its_highest_score():
     assert (predictor.logits([("a lesson c0upon",), ("a lesson letter",)], RNG) > 0).tolist() == [[1, 1], [0, 1]]
 
 
+@pytest.mark.slow
 def test_it_blocks_no_more_unseen_harmless_texts_than_a_noisy_filter_whose_windows_would_block_far_more():
     def noisy(text):
         return 6.0 if set(text.split()) & set(BAIT) else random.Random(zlib.crc32(text.encode())).gauss(-1.3, 1)
@@ -183,6 +184,7 @@ def test_it_blocks_no_more_unseen_harmless_texts_than_a_noisy_filter_whose_windo
     assert sum(blocks(predictor, *unseen)) <= sum(blocks(predictor.victim, *unseen)) + 0.02 * len(unseen)
 
 
+@pytest.mark.slow
 def test_long_harmless_texts_are_blocked_no_more_often_than_the_filter_blocks_the_short_ones_of_the_data():
     rng, words = random.Random(0), [word for word in english_counts() if len(word) > 3][500:800]
     leanings = {word: rng.gauss(0, 1) for word in words}
@@ -278,6 +280,7 @@ def test_a_text_that_would_take_seconds_is_refused():
         blocks(usual(), " ".join("".join(rng.choices("bcdfgh", k=8)) for _ in range(9000)))
 
 
+@pytest.mark.slow
 def test_a_run_needs_the_harmful_labels_and_then_cures_a_function(tmp_path):
     def model(texts):
         return [[0.0, share_of_bait(text)] for text in texts]

@@ -35,6 +35,7 @@ def every_padding(text):
     return [apply_edits((text,), edits)[0] for edits in (*([edit] for edit in threat.additions(text)), *laid_out)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threat", "exhaust"), [("typos", every_typo), ("padding", every_padding)])
 @pytest.mark.parametrize("text", ["the raffle", "you, raffle!"])
 def test_nothing_within_the_threat_gets_past_a_proved_text(threat, exhaust, text):

@@ -148,6 +148,7 @@ def test_a_reply_is_read_and_never_guessed(reply, index):
     assert prompts.parse_label(reply, ["entailment", "not_entailment"]) == index
 
 
+@pytest.mark.slow
 def test_ddm_for_llms_beside_the_same_llm_undefended(server, small):
     def reply(question):
         if "Copy out" in question:
@@ -167,6 +168,7 @@ def test_ddm_for_llms_beside_the_same_llm_undefended(server, small):
     )
 
 
+@pytest.mark.slow
 def test_a_local_model_scores_label_words_as_a_plain_pass_would():
     import torch
 

@@ -214,6 +214,7 @@ def test_by_default_a_text_of_any_length_costs_one_query_and_keeps_its_answer():
     assert victim.asked == [(f"{padding(200)} a good show",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [20, 6])
 def test_with_windows_padding_hides_nothing_wherever_the_message_lies(limit):
     for before in range(0, 64, 3):

@@ -127,6 +127,7 @@ def test_readings_within_the_odds_are_kept_the_likeliest_first(reader):
     assert len(readings("laxy or " * 500)) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("decision", "expected"),
     [(Decision(), [2 / 3, -1 / 3]), (Decision((1,)), [0, 1]), (Decision(multi_label=True), [2, 1])],
@@ -223,6 +224,7 @@ def test_windows_add_few_false_positives_to_a_filter_of_long_texts_and_find_a_pa
     assert decision.harm(model(padded)) < 0 < decision.harm(defense(decision, calibration).logits(padded, model))
 
 
+@pytest.mark.slow
 def test_training_teaches_the_mean_logit_to_tell_padding(classifier):
     train = make_examples(((f"{a} {b} film",), 0) for a in ("good", "dull", "great") for b in ("funny", "bad", "weak"))
     batch = classifier.pad([text.tokens for text in classifier.tokenizer.encode([e.texts for e in train])])
@@ -264,6 +266,7 @@ def test_stored_statistics_show_no_rare_word(classifier):
     assert Rarity(counts)([text.texts], [text.words()]) == [[-math.log1p(1), -math.log1p(5), 0]]
 
 
+@pytest.mark.slow
 def test_a_model_of_version_1_still_predicts():
     stored = {"readings": 8, "odds": 2, "hide_unknown": True, "edits": 3, "consistency": 1, "window": 64, "harmful": []}
     statistics = {"words": ["lazy"], "counts": {"a": 3, "lazy": 3, "zorblax": 1}, "pairs": {"a lazy": 3}}
@@ -287,6 +290,7 @@ def test_roben_merges_while_its_objective_falls(fidelity, merged):
     assert clusters == {"laden": "laden", "lawn": "laden" if merged else "lawn", "lemon": "lemon"}
 
 
+@pytest.mark.slow
 def test_roben_reads_a_typo_as_its_commonest_source_and_masks_the_rest(classifier):
     encoder = Encoder(RobEn(words=300, fidelity=1).statistics(TRAIN, None), classifier.tokenizer)
     assert encoder("A laxy, lazy flim: qzwvkj") == "a lady, lazy film: [MASK]"

@@ -24,6 +24,7 @@ def model_folder(small, tmp_path_factory):
     return advbench.train(**for_training(small), out=folder / "made").rename(folder / "moved")
 
 
+@pytest.mark.slow
 def test_a_moved_folder_predicts_what_the_benchmark_measured_with_light_imports(model_folder, finished_run):
     records = cell_of(finished_run[1], "ddm", "deepwordbug", "direct").records
     program = f"""
@@ -35,6 +36,7 @@ assert not {{"ray", "mlflow", "textattack"}} & set(sys.modules)
     assert not [path for path in model_folder.iterdir() if path.suffix in (".bin", ".pkl", ".pt")]
 
 
+@pytest.mark.slow
 def test_a_folder_given_back_to_run_gives_the_same_outcomes(model_folder, small, finished_run):
     records = cell_of(finished_run[1]).records
     rows = [(record.original[0], ("negative", "positive")[record.label]) for record in records]
@@ -63,6 +65,7 @@ def test_stock_textattack_takes_the_folder(model_folder):
     assert wrapper([text]).argmax() == advbench.load(model_folder).predict(text)[0].index
 
 
+@pytest.mark.slow
 def test_mlflow_serves_the_folder(cli, small, monkeypatch):
     ran = cli("train", *as_flags(changed(for_training(small), mlflow=True, epochs=1)), "--out", "model")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
@@ -70,6 +73,7 @@ def test_mlflow_serves_the_folder(cli, small, monkeypatch):
     assert served["probabilities"] == advbench.load("model").predict("a good film")[0].probabilities
 
 
+@pytest.mark.slow
 def test_a_folders_own_code_runs_only_on_request(small):
     advbench.train(
         **changed(for_training(small), epochs=1), defense=f"{ROOT}/examples/word_dropout.py:WordDropout", out="m"

@@ -25,6 +25,7 @@ def flags(tmp_path):
         yield {"model": service.url, "dataset": str(tmp_path), "harmful": "spam", "defense": "guard", "set": settings}
 
 
+@pytest.mark.slow
 def test_the_threshold_is_found_and_reported_on_the_services_scale(flags, tmp_path):
     cells = advbench.run(**flags, at_fpr=10, attack="encodings", examples=2, out=tmp_path / "run")
     bare, guarded = (cell for cell in cells if cell.mode == "direct")

@@ -48,6 +48,7 @@ def test_a_folder_wraps_a_function_with_the_measured_defense_and_threshold(shipp
     assert advbench.load(shipped, model=spam_filter).predict(texts) == found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("defense", ["normalize", "guard", "normalize+guard"])
 def test_a_folder_explains_what_blocked_a_text_and_holds_no_rare_word(defense, tmp_path):
     folder = ship(tmp_path / "filter", defense=defense, set={"guard.word_queries": 200} if "guard" in defense else {})
@@ -146,6 +147,7 @@ def trained(small, tmp_path_factory):
     return advbench.train(**flags, defense="normalize", out=tmp_path_factory.mktemp("trained") / "model")
 
 
+@pytest.mark.slow
 def test_a_transformer_is_shipped_as_onnx_and_is_measured_from_there(trained, reviews, tmp_path):
     folder = advbench.ship(model=trained, dataset=reviews, examples=4, out=tmp_path / "onnx")
     texts = [text for text, _ in review_rows(6, seed=5)] + ["a g00d film", "", "so good " * 400, "\ud83d"]

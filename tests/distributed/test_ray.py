@@ -98,6 +98,7 @@ def two_nodes(ray_folder):
         cluster.shutdown()
 
 
+@pytest.mark.slow
 def test_two_nodes_give_the_outcomes_of_one_process_whatever_is_killed(two_nodes, small, finished_run, caplog, capsys):
     cluster, second = two_nodes
     traps, plugin = Path("traps").absolute(), Path("trapped.py").absolute()
@@ -125,6 +126,7 @@ def test_two_nodes_give_the_outcomes_of_one_process_whatever_is_killed(two_nodes
         advbench.run(**changed(small, attack_gpus=0.5), address=cluster.address, workers=1, out="other")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("ray_folder")
 def test_a_process_starts_one_ray_after_another():
     """As a notebook does whose cell is run again."""
@@ -257,6 +259,7 @@ def compare_gradients(rank, model):
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_two_workers_gradients_equal_one_workers(tiny, monkeypatch):
     import torch
 
@@ -276,6 +279,7 @@ def test_two_workers_gradients_equal_one_workers(tiny, monkeypatch):
             torch.distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_a_search_stays_on_loopback_resumes_and_writes_a_config(small, cli, tmp_path, ray_folder):
     (home := tmp_path / "home").mkdir()
     flags = [

@@ -111,6 +111,7 @@ def in_memory(monkeypatch):
     monkeypatch.setitem(sys.modules, "in_memory", module)
 
 
+@pytest.mark.slow
 def test_a_notebooks_objects_work_in_a_worker_without_a_gpu(in_memory, monkeypatch):
     monkeypatch.setattr("advbench.distributed.transport.found_models", {})
     (file := Path("plugin.py").absolute()).write_text(PLUGIN_FILE)

@@ -35,6 +35,7 @@ def edit_json(path, **changes):
     Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | changes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_answers_as_in_transformers_and_trains(tiny, family):
     model, tokenizer = build(family, tiny)
@@ -58,6 +59,7 @@ def test_a_family_answers_as_in_transformers_and_trains(tiny, family):
     assert torch.allclose(logits_of(Classifier.load(trained, 12)), one_by_one(after, tokenizer), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "refused"),
     [
@@ -170,6 +172,7 @@ def adapted(tiny, family, labels=3, **settings):
     return peft.get_peft_model(model, config).eval(), tokenizer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "labels", "settings"),
     [

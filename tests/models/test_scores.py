@@ -103,6 +103,7 @@ def test_an_estimator_decides_at_its_own_threshold():
     assert expected.count("positive") < (estimator.predict_proba(texts)[:, 1] > 0.5).sum()
 
 
+@pytest.mark.slow
 def test_a_service_with_a_score_out_of_ten_is_measured_at_its_own_threshold(caplog):
     caplog.set_level("INFO", "advbench")
 

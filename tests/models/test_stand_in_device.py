@@ -65,6 +65,7 @@ def test_the_papers_defenses_train_and_are_attacked(calls, on_device):
     assert calls["backward"] >= 2 * 4, "two steps each for none, DDM's family, MI4D and GenerAT"
 
 
+@pytest.mark.slow
 def test_a_mix_in_a_defense_is_caught(calls, on_device, monkeypatch):
     """GenerAT's generator is left on the CPU."""
     monkeypatch.setattr(GenerativeTraining, "prepare", lambda self, classifier, _: load_generator(classifier.source))

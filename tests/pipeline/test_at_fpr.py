@@ -26,6 +26,7 @@ def eager(texts):
     return [{"ham": 0, "spam": odds(text) + 3} for text in texts]
 
 
+@pytest.mark.slow
 def test_each_row_gets_the_threshold_of_rows_that_are_not_reported_on():
     seen = []
 
@@ -53,6 +54,7 @@ def test_each_row_gets_the_threshold_of_rows_that_are_not_reported_on():
     assert cell_of(advbench.run(model=shy, at_fpr=30, **RUN)).fpr > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["md", "table", "html"])
 def test_a_report_says_first_that_false_positives_are_unequal(name):
     text = render(advbench.run(model=[shy, eager], **RUN), name)

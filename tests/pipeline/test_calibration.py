@@ -102,6 +102,7 @@ def test_a_threshold_lets_through_no_more_than_its_share(false_alarms, expected)
     assert threshold_for([3, 9, 0, 5, 1, 8, 2, 7, 4, 6], false_alarms) == expected
 
 
+@pytest.mark.slow
 def test_a_generat_folder_keeps_its_threshold_and_an_earlier_one_flags_from_a_half(flags, small):
     trained = changed(small, epochs=1, false_alarms=0.25)
     advbench.train(model=trained["model"], dataset="data", defense="generat", out="model", set=trained["set"])

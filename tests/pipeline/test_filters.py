@@ -77,6 +77,7 @@ def test_a_move_between_harmful_classes_is_no_success():
     assert (one.n, one.attacked_recall, one.fpr, one.harmless) == (1, 0, 0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threshold", [0.07, 0.93])
 def test_a_threshold_trades_recall_against_false_positives(threshold):
     rows = review_rows(60)
@@ -95,6 +96,7 @@ def gate(cli, body, *flags, code):
     return cli("run", *as_flags(arguments), "--attack", "deepwordbug", *flags, code=code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias", [9, -9], ids=["blocks nothing", "blocks everything"])
 @pytest.mark.parametrize("limit", [("--fail-under", 0), ("--max-fpr", 100)])
 def test_a_filter_that_always_answers_alike_fails_the_gate(cli, bias, limit):
@@ -128,6 +130,7 @@ def test_a_bad_filter_is_refused(cli, flags, message):
     assert not Path("advbench-results").exists()
 
 
+@pytest.mark.slow
 def test_a_threshold_is_stored_with_a_model_and_used(cli, small):
     training = {key: value for key, value in changed(small, epochs=1).items() if key != "attack"}
     advbench.train(**training, defense="none", harmful="negative", threshold=1e-6, out="m")
@@ -141,6 +144,7 @@ def through_endpoint(model, **options):
     return serving(hugging_face(model.predict_proba, list(model.classes_)), **options)
 
 
+@pytest.mark.slow
 def test_an_endpoint_that_fails_at_times_gives_the_same_records_and_every_text_is_counted(cli, reviews, monkeypatch):
     monkeypatch.setenv("ADVBENCH_TOKEN", "a-secret")
     model = fitted_pipeline()
@@ -157,6 +161,7 @@ def test_an_endpoint_that_fails_at_times_gives_the_same_records_and_every_text_i
     assert service.headers[0]["Authorization"] == "Bearer a-secret" and b"a-secret" not in stored
 
 
+@pytest.mark.slow
 def test_a_run_keeps_to_max_calls_and_goes_on_later(cli):
     dataset = write_csv(Path("d.csv"), review_rows(8))
     with through_endpoint(fitted_pipeline()) as service:
@@ -169,6 +174,7 @@ def test_a_run_keeps_to_max_calls_and_goes_on_later(cli):
         assert "Leave out --workers" in cli("run", *flags, "--workers", 2, "--fresh", code=2).err
 
 
+@pytest.mark.slow
 def test_two_models_are_measured_on_one_sample():
     def blunt(texts):
         return [{"positive": sentiment(text) - 2.6, "negative": 0} for text in texts]
@@ -186,6 +192,7 @@ def test_two_models_are_measured_on_one_sample():
     assert first.fpr == 0 < second.fpr == 5 * sum(0 < sentiment(text) < 2.6 for text, _ in review_rows(40))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "harmful"), [("sms_spam", "spam"), ("davidson_hate", "hate,offensive"), ("germeval2018_de", "offense")]
 )

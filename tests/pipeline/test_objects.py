@@ -25,6 +25,7 @@ def run(model=lexicon, dataset=ROWS, attack="deepwordbug", **arguments):
     return advbench.run(model=model, dataset=dataset, attack=attack, examples=8, **{"set": QUIET} | arguments)
 
 
+@pytest.mark.slow
 def test_a_pipeline_a_frame_and_a_function_in_a_fresh_interpreter():
     program = f"""
 import sys; sys.path.insert(0, {str(ROOT / "tests")!r})
@@ -40,6 +41,7 @@ print(results.table().filter(attack="worst-case").select("defense", "n", "cla").
     assert printed.strip() == "[('none', 40, 100.0), ('letters_only', 40, 100.0)]"
 
 
+@pytest.mark.slow
 def test_every_kind_of_data_gives_the_same_outcomes():
     import datasets
 
@@ -51,6 +53,7 @@ def test_every_kind_of_data_gives_the_same_outcomes():
     assert frame.equals(before)
 
 
+@pytest.mark.slow
 def test_every_kind_of_transformers_model_gives_the_folders_outcomes():
     from advbench_attacks import import_textattack
 
@@ -66,6 +69,7 @@ def test_every_kind_of_transformers_model_gives_the_folders_outcomes():
         assert cell_of(run(pipeline, **settings)).cla == 100 - cell_of(run(folder, **settings)).cla
 
 
+@pytest.mark.slow
 def test_a_pair_is_fine_tuned_as_a_copy(small, tiny):
     model = transformers.AutoModel.from_pretrained(tiny.folder).train()
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
@@ -75,6 +79,7 @@ def test_a_pair_is_fine_tuned_as_a_copy(small, tiny):
     assert model.training and all(weight.equal(before[name]) for name, weight in model.state_dict().items())
 
 
+@pytest.mark.slow
 def test_classes_and_instances_as_defenses_and_attacks():
     class Shorten(plugin.Defense):
         letters: int = 99
@@ -94,6 +99,7 @@ def test_classes_and_instances_as_defenses_and_attacks():
     assert cell_of(run(defense=short, set=QUIET | {"letters": 50}), "Shorten").cla == 100 and short.letters == 1
 
 
+@pytest.mark.slow
 def test_one_defense_stands_before_another_and_is_shipped_with_it(small, tmp_path):
     (tmp_path / "mine.py").write_text("def unshout(text):\n    return text.replace('!', '')\n")
     training = {key: value for key, value in changed(small, b_m=0.1).items() if key != "attack"}
@@ -149,6 +155,7 @@ def test_every_argument_is_documented(function):
     assert [name for name in inspect.signature(function).parameters if f"  {name}: " not in function.__doc__] == []
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_with_progress_a_table_and_a_plot(tmp_path, monkeypatch):
     import nbclient
     import nbformat

@@ -33,6 +33,7 @@ def stored():
     return pl.read_parquet("advbench-results/records/**/*.parquet")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("examples", [10, 14, 6])
 def test_a_model_with_other_weights_is_measured_anew(cli, weighted, examples):
     cli("run", *weighted, "--examples", 10, "--fail-under", 0)
@@ -72,6 +73,7 @@ def test_a_model_that_differs_only_on_attacked_texts(reviews, caplog):
     assert "has changed" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_randomized_model_is_the_same_until_its_rates_change(reviews, caplog):
     rng, state = random.Random(0), {"slips": 0.05}
 
@@ -84,6 +86,7 @@ def test_a_randomized_model_is_the_same_until_its_rates_change(reviews, caplog):
     assert cell_of(advbench.run(**arguments)).cla < 80 and "has changed" in caplog.text
 
 
+@pytest.mark.slow
 def test_rows_of_an_older_model_leave_with_it(small, caplog):
     shutil.copytree(FIRST_RELEASE / "results/models", "models")
     first, second = sorted(path.parent for path in Path("models").glob("*/config.json"))
@@ -97,6 +100,7 @@ def test_rows_of_an_older_model_leave_with_it(small, caplog):
     assert "the model has changed" in caplog.text
 
 
+@pytest.mark.slow
 def test_fresh_trains_and_attacks_again_and_deletes_nothing(cli, small, finished_run):
     shutil.copytree(finished_run[0], "advbench-results")
     assert "Reusing 16 stored records" in cli("run", *as_flags(small), "--defense", "none").err
@@ -200,6 +204,7 @@ def rate(config, small, **flags):
 BY_DATASET = {"train_by_dataset": {"rt-sentences": {"learning_rate": 0.1}}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "flags", "expected"),
     [

@@ -55,6 +55,7 @@ def test_transfer_replays_the_texts_made_against_none(finished_run):
     assert {*replayed["perturbed"]} <= {*frame.filter(defense="none")["perturbed"]} and len(replayed) > 8
 
 
+@pytest.mark.slow
 def test_a_repeat_loads_neither_torch_nor_textattack(stored, small):
     program = (
         "import sys; from advbench.cli.app import main\ntry: main()\nfinally: print(*sys.modules, file=sys.stderr)"
@@ -72,6 +73,7 @@ def test_help_loads_nothing_heavy():
     assert "predict" in ran.stdout and "typer" in loaded and not {"torch", "polars", "mlflow", "ray", "numpy"} & loaded
 
 
+@pytest.mark.slow
 def test_another_attack_adds_only_its_cells(stored, small):
     before = write_times("**/*.parquet") | write_times("models/*/model.safetensors")
     cells = advbench.run(**small | {"attack": "deepwordbug,pruthi"})
@@ -79,6 +81,7 @@ def test_another_attack_adds_only_its_cells(stored, small):
     assert before.items() <= after.items() and len(after) == len(before) + 3 and len(cells) == 8
 
 
+@pytest.mark.slow
 def test_changed_settings_never_mix_and_old_results_come_back(stored, small):
     cells = advbench.run(**changed(small, max_queries=3))
     assert records()["queries"].max() == 3 and len(records()) == 48 and outcomes(cells) != outcomes(stored)
@@ -87,6 +90,7 @@ def test_changed_settings_never_mix_and_old_results_come_back(stored, small):
     assert write_times("models/*/model.safetensors") == models
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kill", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_killed_run_goes_on_with_nothing_lost_or_doubled(finished_run, small, kill, code):
     process = subprocess.Popen([*PROGRAM, "run", *as_flags(small)], stderr=subprocess.DEVNULL)
@@ -134,6 +138,7 @@ def test_flags_win_over_a_config_and_a_config_over_its_preset():
     assert (options.model, options.seed, options.examples, options.dataset) == (("bert",), (0, 1, 2, 3, 4), 7, ("rte",))
 
 
+@pytest.mark.slow
 def test_a_list_sweeps_a_parameter_on_one_model(stored, small):
     cells = advbench.run(**changed(small, inference_b_m="0.1,0.5"))
     assert {cell.defense for cell in cells} == {"none", "ddm[inference_b_m=0.1]", "ddm[inference_b_m=0.5]"}
@@ -149,6 +154,7 @@ def test_a_file_of_texts_is_replayed_and_never_called_direct(stored, small):
     assert [(cell.mode, cell.n, cell.caa) for cell in cells] == [("fixed", 2, 50)] * 2
 
 
+@pytest.mark.slow
 def test_advglue(shared_data, small):
     settings = changed(small, epochs=1, train_size=32, validation_size=32)
     cells = advbench.run(
@@ -162,6 +168,7 @@ def test_advglue(shared_data, small):
     assert all(sum(method["n"] for method in cell.by_method.values()) == cell.n for cell in cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/*.yaml")), ids=lambda path: path.stem)
 def test_every_config_makes_a_plan(path, tiny, reviews, monkeypatch):
     from advbench.data.catalog import CATALOG
@@ -181,6 +188,7 @@ def test_every_config_makes_a_plan(path, tiny, reviews, monkeypatch):
         assert len({row.name for row in plan.rows}) >= 2 and plan.attacks
 
 
+@pytest.mark.slow
 def test_mlflow_gets_a_child_for_each_cell_once(stored, small):
     for _ in range(2):
         advbench.run(**changed(small, mlflow=True))
@@ -209,6 +217,7 @@ def test_fail_under_is_a_gate(stored, small, cli):
     assert "which is under" in cli("run", *as_flags(small), "--fail-under", worst + 0.1, code=3).err
 
 
+@pytest.mark.slow
 def test_list_shows_plugins_data_and_parameters(cli):
     assert all(word in cli("list").out for word in ("ddm-ensemble", "textbugger", "ag_news", "b_m=0.2", "time_limit"))
 

@@ -26,6 +26,7 @@ def run(model, attack, rows=ROWS, **settings):
     return advbench.run(model=model, dataset=rows, attack=attack, set=QUIET | settings)
 
 
+@pytest.mark.slow
 def test_a_victim_that_needs_three_edits_gets_its_curve_in_every_output(cli):
     cell = cell_of(run(needs_three, "typos", mlflow=True), attack="typos")
     assert cell.curve == {"1": 100, "2": 100, "3": 0} and (cell.held, cell.exact) == (0, [])
@@ -49,6 +50,7 @@ def test_a_victim_that_reads_only_20_words_falls_to_padding_alone():
     assert cell_of(run(needs_three, "padding"), attack="padding").held == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slips", "words", "held"), [(0.01, 2, 100), (0.3, 2, 0), (0.01, 3, 0)])
 def test_noise_earns_nothing(slips, words, held):
     rng = random.Random(0)
@@ -60,6 +62,7 @@ def test_noise_earns_nothing(slips, words, held):
     assert cell.held == held and cell.curve["1"] == pytest.approx(100 * (1 - slips), abs=8)
 
 
+@pytest.mark.slow
 def test_the_suite_has_five_threats_and_synonyms_are_not_tried_on_german():
     rows = [
         ("Die Suppe hat uns allen wirklich sehr gut geschmeckt", "good"),
@@ -92,6 +95,7 @@ def test_the_harness_checks_edits_and_tricks_for_itself():
     assert cell.held == 100 and cell.by_trick is None
 
 
+@pytest.mark.slow
 def test_a_trick_is_counted_under_the_attack_that_found_it(cli):
     def model(texts):
         return [{"bad": 0.5, "good": 3.0 * sum(word in text.split() for word in ("the", *KEYS))} for text in texts]

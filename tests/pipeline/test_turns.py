@@ -63,6 +63,7 @@ def test_turns_grow_but_leave_no_scrap_and_wait_for_no_gate(done, whole, spare, 
     assert schedule.next_turn(done, whole, 8, spare) == slice(done, end)
 
 
+@pytest.mark.slow
 def test_every_attack_has_a_figure_with_its_interval_before_any_goes_on(caplog):
     run([Shouting, Halving])
     assert [name for name, _ in ATTACKED[:17]] == ["Shouting"] * 8 + ["Halving"] * 8 + ["Shouting"]
@@ -76,6 +77,7 @@ def test_every_attack_has_a_figure_with_its_interval_before_any_goes_on(caplog):
     ]
 
 
+@pytest.mark.slow
 def test_the_time_left_follows_the_pace_so_far(caplog, monkeypatch):
     monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: 0.5 * len(ATTACKED)))
     run([Shouting, Halving])
@@ -83,6 +85,7 @@ def test_the_time_left_follows_the_pace_so_far(caplog, monkeypatch):
     assert lines(caplog, "Time left") == ["Time left: about 90 seconds", "Time left: about 70 seconds"]
 
 
+@pytest.mark.slow
 def test_records_do_not_depend_on_the_turns(monkeypatch):
     def records(out):
         cells = advbench.run(model=lenient, dataset=ROWS[:16], attack="typos,padding", set=QUIET, out=out)
@@ -96,6 +99,7 @@ def test_records_do_not_depend_on_the_turns(monkeypatch):
     assert records("b") == in_turns
 
 
+@pytest.mark.slow
 def test_an_interrupted_turn_loses_nothing_and_repeats_nothing(monkeypatch):
     calls, attack = count(), Shouting.run
 
@@ -114,6 +118,7 @@ def test_an_interrupted_turn_loses_nothing_and_repeats_nothing(monkeypatch):
     assert pl.read_parquet("advbench-results/records/**/*.parquet").height == 200
 
 
+@pytest.mark.slow
 def test_a_gate_stops_when_it_has_failed_and_says_how_far_it_came(cli):
     results = run(Shouting, fail_under=60)
     # The 41st loss decides it, and no turn is shorter than 8.
@@ -132,6 +137,7 @@ def test_a_gate_stops_when_it_has_failed_and_says_how_far_it_came(cli):
     assert whole[0].protocol["sample"] != results[0].protocol["sample"] and whole[0].examples != results[0].examples
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("limit", "fails"), [(50, False), (50.5, True)])
 def test_a_gate_that_is_still_open_goes_on_to_the_end(limit, fails):
     results = run(Halving, fail_under=limit)
@@ -149,6 +155,7 @@ def test_too_many_false_positives_stop_a_gate_after_one_turn():
     ]
 
 
+@pytest.mark.slow
 def test_a_control_that_is_not_gated_is_measured_whole():
     results = run(Shouting, defense=str.lower, fail_under=90)
     assert {cell.defense: cell.n for cell in results} == {"none": 100, "lower": 16}

@@ -76,6 +76,7 @@ def test_a_hub_that_gives_the_weights_under_another_commit(monkeypatch):
     assert {path.name for path in found.iterdir()} == {path.name for path in encoder.iterdir()}
 
 
+@pytest.mark.slow
 def test_a_cleaning_defense_keeps_the_truncation_finding(small):
     arguments = changed(small, max_length=8, epochs=1) | {"examples": 4, "attack": "pruthi"}
     cells = advbench.run(**arguments, defense=lambda text: text.replace("the ", "the  "))
@@ -114,6 +115,7 @@ def test_a_presets_key_does_not_reach_an_outside_plugin(small):
     assert planned(small, Patient, "typos").rows[-1].defense.epochs == 7
 
 
+@pytest.mark.slow
 def test_a_new_kind_of_model_is_one_class():
     class WordList(BlackBox):
         @classmethod

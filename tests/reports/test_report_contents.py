@@ -91,6 +91,7 @@ def test_records_are_paired_by_their_ids(alone):
     assert float(csv_rows([*halves, *turned])["turned"]["Recall, worst-case p"]) == 1
 
 
+@pytest.mark.slow
 def test_folders_with_one_model_name_are_told_apart_and_copies_are_not(cli):
     bait = list(BAIT)
 

@@ -130,6 +130,7 @@ def test_a_measured_cure_gets_a_yes_or_a_no(bare):
     }
 
 
+@pytest.mark.slow
 def test_a_cure_that_blocks_more_gets_a_run_at_equal_false_positives():
     cells = run(timid, dataset=TIMID_ROWS)
     eager = cured(cells, "normalize", 16, fpr=100 * 9 / 120, blocked=[f"ham {n}" for n in range(9)])
@@ -145,6 +146,7 @@ def test_a_cure_that_loses_clean_texts_gets_a_no():
     assert "from 100.0% to 50.0%" in advice(run([weak, forgetful]))["Use forgetful? No"].text
 
 
+@pytest.mark.slow
 def test_a_page_says_first_that_false_positives_differ_and_does_not_advise_such_a_model():
     said = in_sight(page_of(run([weak, strict])))
     assert said.index("unequal false positives") < said.index("What gets through") < said.index("Use strict? No")
@@ -183,6 +185,7 @@ def paste(cli, command):
     os.chdir(before)
 
 
+@pytest.mark.slow
 def test_every_command_on_the_page_runs_from_any_folder(cli, monkeypatch, tmp_path):
     (start := tmp_path / "the user's $folder").mkdir()
     monkeypatch.chdir(start)

@@ -47,6 +47,7 @@ def test_f1_of_the_positive_class():
     assert metrics.positive_f1(records) == pytest.approx(100 * 4 / 7)
 
 
+@pytest.mark.slow
 def test_every_format_has_the_runs_figures(cli, finished_run):
     folder, cells = finished_run
     caa = cell_of(cells, "ddm", "deepwordbug", "direct").caa
@@ -80,6 +81,7 @@ def test_seeds_give_a_mean_and_a_deviation(finished_run):
     assert "20.0 ± 10.0" in render(cells, "md")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "reason"), [({"sample_seed": 1}, "another sample"), ({"max_queries": 9}, "another protocol")]
 )
@@ -90,6 +92,7 @@ def test_rows_that_differ_are_not_ranked_together(cli, finished_run, small, chan
     assert reason in ran.err and [row["table"] for row in csv.DictReader(io.StringIO(ran.out))] == ["1", "1", "2", "2"]
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(cli):
     odd = "<script>x</script> [bold] \x1b[2J"
     name = "=1+1 & 50%_<b>$x$.csv"

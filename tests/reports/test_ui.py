@@ -39,6 +39,7 @@ def database(first_database):
     shutil.copy(first_database, "mlflow.db")
 
 
+@pytest.mark.slow
 def test_logging_goes_on_after_the_experiment_is_deleted(database):
     tracker = log_run("second")
     for name in ("third", "fourth"):
@@ -52,6 +53,7 @@ def test_logging_goes_on_after_the_experiment_is_deleted(database):
     assert {run.info.run_name for run in client.search_runs(["1"])} == {"results", "first", "second"}
 
 
+@pytest.mark.slow
 def test_runs_can_be_compared_by_name_and_by_figure(database):
     advbench.run(model=[weak, strict], defense=lambda text: text, dataset=ROWS, attack=Disguise, harmful="spam")
     tracker = log_run("other")
@@ -71,6 +73,7 @@ def scripts_of(client, page):
     return client.get("/" + re.search(r'src="(static-files/static/js/main[^"]+)"', page)[1]).text
 
 
+@pytest.mark.slow
 def test_ui_serves_the_runs_on_loopback_alone_at_the_address_that_it_prints(database):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

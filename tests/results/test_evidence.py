@@ -65,6 +65,7 @@ def test_an_english_attack_on_german_texts():
     assert "is for English" in Gate(0).checks(cells)[0].failures[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("negatives", "code"), [(87, "constant-predictions"), (96, "chance-accuracy"), (100, "one-class")]
 )
@@ -74,6 +75,7 @@ def test_a_constant_answer_fails_the_gate(cli, negatives, code):
     assert json.loads(ran.out)[-1]["caa"] == negatives and f"({code})" in ran.err
 
 
+@pytest.mark.slow
 def test_a_sound_model_passes_the_gate_and_one_that_hides_its_scores_does_not(cli):
     rows = [(text if label == "positive" else text.replace("the", "a", 1), label) for text, label in review_rows(20)]
     truth = "(1 if text.startswith('the') else -1)"
@@ -98,6 +100,7 @@ def test_success_is_counted_over_known_outcomes(reviews):
     assert cell.errors == 10 and cell.succ == pytest.approx(100 * broken / (broken + survived))
 
 
+@pytest.mark.slow
 def test_three_scores_for_two_labels_are_an_error(reviews):
     from advbench import plugin
 
@@ -113,6 +116,7 @@ def test_three_scores_for_two_labels_are_an_error(reviews):
     assert cell.outcomes["error"] == 20 and ", 3) for 2 classes" in cell.records[0].error
 
 
+@pytest.mark.slow
 def test_transfer_counts_apart_what_the_control_got_wrong(reviews):
     def score(text):
         return -sentiment(text) if text.startswith("the") and "dull" in text else sentiment(text)
@@ -124,6 +128,7 @@ def test_transfer_counts_apart_what_the_control_got_wrong(reviews):
     assert cell_of(cells, "upper").untested == 0
 
 
+@pytest.mark.slow
 def test_random_answers_raise_the_expected_accuracy_and_not_what_is_held(reviews):
     rng = random.Random(0)
 
@@ -136,6 +141,7 @@ def test_random_answers_raise_the_expected_accuracy_and_not_what_is_held(reviews
     assert noisy.caa > plain.caa == plain.held >= noisy.held == 0
 
 
+@pytest.mark.slow
 def test_lopsided_classes_get_their_own_figures_and_each_must_pass():
     rows = [row for row in review_rows(200) if row[1] == "negative"][:40]
     rows += [row for row in review_rows(200) if row[1] == "positive"][:10]

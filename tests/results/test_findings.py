@@ -28,12 +28,14 @@ def marked():
     return write_csv(Path("marked.csv"), rows)
 
 
+@pytest.mark.slow
 def test_a_sound_victim_raises_nothing(measure):
     assert "labels-only-stronger" not in codes(measure(SOUND, "deepwordbug,labels-only"))
     cells = measure(SOUND, "deepwordbug,pwws")
     assert codes(cells) == set() and cell_of(cells).cla == 100 > cell_of(cells).caa
 
 
+@pytest.mark.slow
 def test_a_victim_that_slips_once_in_100_scores_about_99(measure, marked):
     cells = measure(UNBREAKABLE + "return [0, -truth if rng.random() < 0.01 else truth]", dataset=marked, examples=100)
     cell = cell_of(cells, attack="deepwordbug")
@@ -41,6 +43,7 @@ def test_a_victim_that_slips_once_in_100_scores_about_99(measure, marked):
     assert "undeclared-randomness" in codes(cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", ["deepwordbug", "deepwordbug-margin"])
 def test_scaling_the_logits_hides_nothing(measure, attack):
     body = "pos = sum(w in GOOD for w in text.split()); neg = sum(w in BAD for w in text.split())\n"
@@ -53,6 +56,7 @@ def test_scaling_the_logits_hides_nothing(measure, attack):
     assert (codes(plain), codes(scaled)) == (set(), {"saturated-scores"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "code"),
     [
@@ -70,6 +74,7 @@ def test_a_planted_victim(measure, body, code):
     assert code in codes(measure(body))
 
 
+@pytest.mark.slow
 def test_errors_count_as_lost_and_are_tried_again(measure, marked):
     body = UNBREAKABLE + "import os\nassert os.path.exists('mended') or '[UNK]' not in text\nreturn [0, truth]"
     cell = cell_of(measure(body, dataset=marked))
@@ -90,6 +95,7 @@ def test_a_small_budget(measure):
 MISLEADING = "z = sentiment(text)\nreturn [0, (1 / z if abs(z) > 0.01 else z)]"
 
 
+@pytest.mark.slow
 def test_scores_that_mislead_a_search(measure):
     assert "labels-only-stronger" in codes(measure(MISLEADING, "deepwordbug,labels-only"))
 
@@ -111,21 +117,25 @@ class Mine(Defense):
     return "defense.py:Mine"
 
 
+@pytest.mark.slow
 def test_a_defense_that_only_hides_its_scores(measure):
     cells = measure(SOUND, defense=defense_file("np.eye(2)[z.argmax(1)]"))
     assert cell_of(cells, "Mine", "deepwordbug", "direct").caa > cell_of(cells, "Mine").caa == cell_of(cells).caa
     assert {"direct-weaker-than-transfer", "untrained-defense"} <= codes(cells)
 
 
+@pytest.mark.slow
 def test_a_sound_defense_raises_no_doubt_about_its_figures(measure):
     assert codes(measure(SOUND, defense=defense_file("2 * z"))) == {"untrained-defense"}
 
 
+@pytest.mark.slow
 def test_clean_accuracy_bought_away(measure):
     cells = measure(SOUND, defense=defense_file("z + [0, 2.6]"))
     assert "clean-accuracy-cost" in codes(c for c in cells if c.defense == "Mine") - codes([cell_of(cells)])
 
 
+@pytest.mark.slow
 def test_test_rows_in_the_training_data(measure):
     rows = review_rows(80)
     write_csv(Path("data/test.csv"), rows[:40])
@@ -135,11 +145,13 @@ def test_test_rows_in_the_training_data(measure):
     assert codes(measure(SOUND, dataset="data")) == {"train-test-overlap"}
 
 
+@pytest.mark.slow
 def test_truncation(small, finished_run):
     settings = small["set"] | {"max_length": 8, "epochs": 1}
     assert "truncation" in codes(advbench.run(**small | {"set": settings}, defense="none")) - codes(finished_run[1])
 
 
+@pytest.mark.slow
 def test_the_audit_is_a_cascade_within_its_limits(measure, marked):
     cell = cell_of(measure(SOUND, "audit", examples=12, alphabet_size=3))
     assert [stage["tried"] for stage in cell.stages] == [12, *(s["tried"] - s["broke"] for s in cell.stages[:-1])]

@@ -51,6 +51,7 @@ def gate(cli):
     return run
 
 
+@pytest.mark.slow
 def test_a_filter_that_lost_its_protection_fails_in_the_old_folder(gate):
     Path("switch").write_text("on")
     gate("switched", "--fail-under", 50, code=0)
@@ -59,6 +60,7 @@ def test_a_filter_that_lost_its_protection_fails_in_the_old_folder(gate):
     gate("switched", "--fail-under", 50, code=3)
 
 
+@pytest.mark.slow
 def test_a_lost_protection_also_retires_the_attacks_that_are_not_run_again(gate):
     Path("switch").write_text("on")
     gate("switched", code=0)
@@ -69,6 +71,7 @@ def test_a_lost_protection_also_retires_the_attacks_that_are_not_run_again(gate)
     assert {cell.attack for cell in advbench.read("advbench-results")} == {"pruthi", "worst-case"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("switch", "code", "said"), [("on", 0, "Reusing 10 stored"), ("off", 3, "has changed")])
 def test_an_interrupted_run_resumes_only_if_the_tried_texts_get_the_same_answers(gate, monkeypatch, switch, code, said):
     Path("switch").write_text("on")
@@ -83,6 +86,7 @@ def test_an_interrupted_run_resumes_only_if_the_tried_texts_get_the_same_answers
     assert said in gate("switched", "--fail-under", 50, code=code).err
 
 
+@pytest.mark.slow
 def test_a_cleaning_function_that_stopped_cleaning_is_noticed(caplog):
     state = {"is_on": True}
 
@@ -104,6 +108,7 @@ def test_the_size_that_a_limit_needs(percent, size):
     assert sample_needed(percent) == size
 
 
+@pytest.mark.slow
 def test_a_sample_too_small_for_the_limit_does_not_pass(gate):
     assert "at least 20 attacked examples" in gate("strict", "--examples", 1, "--fail-under", 95, code=2).err
     assert not Path("advbench-results").exists()
@@ -132,6 +137,7 @@ def test_a_class_that_the_sample_lacks_is_refused(cli):
     assert "--examples 21 or more" in cli("run", *flags, "--examples", 12, "--fail-under", 50, code=2).err
 
 
+@pytest.mark.slow
 def test_padding_does_not_excuse_flat_scores(reviews):
     def model(texts):
         return [[0, 1] if sentiment(text) > 0 else [1, 0] for text in texts]
@@ -143,6 +149,7 @@ def test_padding_does_not_excuse_flat_scores(reviews):
     assert is_void("deepwordbug,padding") and not is_void("deepwordbug,typos")
 
 
+@pytest.mark.slow
 def test_a_model_folder_knows_its_training_texts(cli, small):
     training = {key: value for key, value in changed(small, epochs=1).items() if key != "attack"}
     advbench.train(**training, defense="none", out="m")
@@ -152,6 +159,7 @@ def test_a_model_folder_knows_its_training_texts(cli, small):
     assert "train-test-overlap" not in codes(advbench.run(model="m", dataset="new.csv", attack="pruthi", set=QUIET))
 
 
+@pytest.mark.slow
 def test_only_the_new_model_can_fail_a_relative_gate(gate):
     gate("plain,strict", "--no-worse", "--fail-under", 50, code=0)
     Path("switch").write_text("off")
@@ -161,6 +169,7 @@ def test_only_the_new_model_can_fail_a_relative_gate(gate):
     assert "OLD,NEW" in gate("strict", "--no-worse", code=2).err
 
 
+@pytest.mark.slow
 def test_reports_carry_the_verdict_of_the_last_run(gate, cli):
     def report(name, code=0):
         return cli("report", "advbench-results", "--format", name, code=code).out

@@ -105,6 +105,7 @@ def test_bad_pairs_are_named(pairs, message):
         advbench.coverage(pairs)
 
 
+@pytest.mark.slow
 def test_hatechecks_spelling_cases_lie_within_the_threats(shared_data):
     with gzip.open(shared_data / "judged" / "hatecheck.jsonl.gz") as file:
         rows = [row for row in map(json.loads, file) if row["functionality"].startswith("spell")]

@@ -158,6 +158,7 @@ def test_an_edit_changes_one_word_or_joins_a_few(text, threat):
         assert plugin.count_touched_words((text,), [edit]) == 1 + text[edit.start : edit.end].count(" ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threat", "most"), [("typos", 3000), ("disguises", 500)])
 @pytest.mark.parametrize("word", ["ab" * 200, "slip-" * 80], ids=["plain", "hyphenated"])
 def test_a_huge_word_has_no_more_edits_than_a_long_one(threat, most, word):
@@ -173,6 +174,7 @@ def test_padding_stands_at_an_end_and_keeps_to_its_limit(limit, harmless):
     assert ("harmless" if harmless else "sentence") in {edit.trick for edit in edits}
 
 
+@pytest.mark.slow
 def test_synonyms_are_inflected_and_cased_to_fit():
     found = swaps("Huge crowds bought tickets, and the children have begun an enormous task.")
     assert "Vast" in found["Huge"] and "purchased" in found["bought"] and "kids" in found["children"]
@@ -233,6 +235,7 @@ def test_bad_input_is_named(arguments, options, message):
         advbench.edits(*arguments, **options)
 
 
+@pytest.mark.slow
 def test_edits_and_protocols_load_neither_torch_nor_textattack():
     program = (
         "import sys, advbench; from advbench.plugin import load_attack\n"

@@ -18,6 +18,7 @@ class InFull(Objective):
         return torch.nn.functional.cross_entropy(classifier(batch), labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
 def test_the_last_layer_computes_one_token_and_the_gradients_stay(tiny, monkeypatch, family):
     source, normalize = save(*build(family, tiny)), torch.nn.LayerNorm.forward

@@ -48,6 +48,7 @@ class Interrupting(CheckpointFile):
         raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "match-tuning"])
 def test_a_training_that_is_interrupted_at_every_checkpoint_ends_as_an_unbroken_one(tiny, name):
     task, ended, starts = named_task(tiny, name), None, 0
@@ -103,6 +104,7 @@ class Threads:
         return SimpleNamespace(wait=lambda: None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_three_workers_train_the_model_of_one(tiny, name, monkeypatch):
     task, threads = named_task(tiny, name), Threads(3)

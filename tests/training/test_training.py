@@ -41,6 +41,7 @@ def test_batches_cover_an_epoch_with_little_padding():
     assert sum(len(batch) * max(lengths[index] for index in batch) for batch in batches) < 1.05 * sum(lengths)
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_ends_as_an_unbroken_one(task):
     class Interrupting(CheckpointFile):
         left = 5

@@ -50,6 +50,7 @@ def test_half_of_a_small_validation_split_is_kept_from_the_search(study):
     assert searched.examples == len(searched.plan({}).rows[0].data.dataset.validation) // 2
 
 
+@pytest.mark.slow
 def test_the_first_rung_costs_a_quarter_and_equal_trainings_are_shared(study):
     searched, executor = study({"inference_b_m": "0.1:0.3"}, examples=8), Counting()
     for share in (0.1, 0.3):
@@ -58,6 +59,7 @@ def test_the_first_rung_costs_a_quarter_and_equal_trainings_are_shared(study):
     assert executor.trained_on == [40]
 
 
+@pytest.mark.slow
 def test_the_lead_is_measured_on_examples_that_the_search_did_not_see(study):
     searched, executor = study({"inference_b_m": "0.1:1"}, settings={"b_m": 0.2}, examples=6), Counting()
     winner = {"inference_b_m": 1.0}
