@@ -76,7 +76,7 @@ def main(
     source: Annotated[Path, typer.Argument(help="The folder of the three data sets.")],
     machine: Annotated[str, typer.Option(help="The processor and threads that measure the rows.")],
     part: Annotated[list[str] | None, typer.Option(help="Only this part. May be repeated.")] = None,
-    examples: Annotated[int | None, typer.Option(help="Fewer texts, for a first look. Their records are kept.")] = None,
+    examples: Annotated[int | None, typer.Option(help="Another number of texts. Stored records are reused.")] = None,
 ) -> None:
     prepare(source)
     for name in part or yaml.safe_load(_CONFIG.read_bytes())["parts"]:
