@@ -31,7 +31,7 @@ test: install
 test-quick: install
 	$(pytest) -m 'not slow'
 
-# `ray up` on machines made of namespaces. It needs root, and Debian's iproute2, openssh-server, rsync and git.
+# `ray up` on machines made of namespaces. It needs root, and Debian's iproute2, openssh-server, procps, rsync and git.
 test-cluster: install
 	$($(INSTALLER)_install) --quiet --constraint constraints.txt --editable '.[cluster-tests]'
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster
