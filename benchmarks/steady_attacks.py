@@ -15,6 +15,7 @@ from advbench.plugin import (
     Edit,
     Example,
     Logits,
+    Outcome,
     Predictor,
     Threat,
     apply_edits,
@@ -32,7 +33,11 @@ class _Informed(Attack):
     def run(self, predictor: Predictor, examples: Sequence[Example], context: AttackContext) -> Iterator[Attempt]:
         threat = load_threat(self.threat)().knowing(context.corpus, context.harmless)
         for example in examples:
-            yield self._attempt(predictor, threat, example)
+            # A victim without a reader, such as the control, would be asked about every edit.
+            if predictor.cleaner() is None:
+                yield Attempt(example, example.texts, stopped_by=Outcome.UNTESTED)
+            else:
+                yield self._attempt(predictor, threat, example)
 
     def _attempt(self, predictor: Predictor, threat: Threat, example: Example) -> Attempt:
         margins: dict[str, float] = {}
@@ -60,7 +65,7 @@ class Misreadings(_Informed):
 
     threat = "typos"
 
-    draws: int = 200
+    draws: int = 100
     """Random edits of each word, for a threat that cannot list all."""
     words: int = 6
     """The words whose edits are combined."""

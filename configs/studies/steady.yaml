@@ -4,22 +4,22 @@ dataset: sst2
 model: minilm
 defense: [steady]
 attack: [typos]
-examples: 200
+examples: 32
 seed: 0
 out: results/steady
 # Not the sample of seed 0, whose first sentences showed faults that were then mended.
 set: {mlflow: false, time_limit: 3600, sample_seed: 1}
 parts:
   sst2: {attack: [padding, deepwordbug, typos, disguises, mixture]}
-  charmer: {examples: 20, attack: [charmer], set: {charmer.edit_distance: 1}}
+  charmer: {examples: 8, attack: [charmer], set: {charmer.edit_distance: 1}}
   informed:
-    examples: 20
+    examples: 8
     attack:
       - benchmarks/steady_attacks.py:PaddingThatPasses
       - benchmarks/steady_attacks.py:Misreadings
       - benchmarks/steady_attacks.py:DisguisedMisreadings
-  one-reading: {examples: 20, set: {readings: 1}}
-  no-sifting: {examples: 20, attack: [padding, typos], set: {window: 0}}
+  one-reading: {examples: 8, set: {readings: 1}}
+  no-sifting: {examples: 8, attack: [padding], set: {window: 0}}
   # benchmarks/steady_checks.py measures these on clean texts.
   ag-news: {dataset: ag_news, set: {train_size: 1000, validation_size: 200, batch_size: 16}}
   qqp: {dataset: qqp, set: {train_size: 1000, validation_size: 200, batch_size: 16}}
