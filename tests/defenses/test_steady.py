@@ -5,8 +5,6 @@ import random
 import numpy as np
 import pytest
 import torch
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extract
 
 from advbench import plugin
 from advbench.data.splits import make_examples
@@ -15,12 +13,11 @@ from advbench_defenses.baselines.roben import Encoder, RobEn, cluster
 from advbench_defenses.detectors.frequency import Rarity, count_units
 from advbench_defenses.steady.defense import Steady
 from advbench_defenses.steady.neutral import neutral_sentences
+from advbench_defenses.steady.relevance import fit_relevance
+from advbench_defenses.steady.training import Attacker
 from advbench_runtime import steady as runtime
 from advbench_runtime.decision import Decision
-from advbench_runtime.english import english_counts
-from advbench_runtime.steady import sifting
 from advbench_runtime.steady.reading import Reader
-from advbench_runtime.steady.spelling import SLIP, _distances
 from advbench_runtime.steady.vocabulary import word_statistics
 
 TEXTS = [*["a lazy film"] * 3, *["the lady sings"] * 6, "a plain story , and a pity", "schöne grüße , zorblax"]
@@ -54,14 +51,6 @@ def table(rows):
         ("a w*nd*rful, wndrfl and wunderfull story$", "a wonderful, wonderful and wonderful story"),
         ("the p@$t and a w o r d", "the past and a word"),
         ("too l ittle , a m emorable film", "too little , a memorable film"),
-        ("a st0ry1 , *story , st**y and stoooryyy__", "a story , story , story and story"),
-        ("a W.0.n.D.e.R.f.U.L and w ó n d 3 r f * l story", "a wonderful and wonderful story"),
-        ("it is a wonderful_lazy&film , a wonderfulstory", "it is a wonderful lazy film , a wonderful story"),
-        ("this won derfl , well-mxde story", "this wonderful , well-made story"),
-        ("a ſtr🔹ąnġe and phantastick story", "a strange and fantastic story"),
-        ("a lazy! story ! So! It goes!", "a lazy story ! So! It goes!"),
-        ("it is i***ead w***erful", "it is instead wonderful"),
-        (f"{'of it and with the ' * 8}a story that is not", "the a story that is not"),
         (". . . . a story", "a story"),
         ("the the the the story , free free free free", "story , free"),
     ],
@@ -75,36 +64,17 @@ def test_readings(reader, written, read):
     [
         "take rivaroxaban for the paresthesias",
         "Ask Shatner, Ms Okonkwo or the SARS desk",
-        "error ERR42 on a 5-star x86 host, v2.1.0, see foo.com/baz or @jdoe",
+        "error ERR42 on a 5-star x86 host, room4, v2.1.0, see foo.com/baz or @jdoe",
         "send t3st-kit to quenneville",
         "it 's a story , is n't it",
         "the worker's tools can't go... or can they?",
         "schöne grüße",
-        "win 150p or £20 😀 很好 wonderful😍",
+        "win 150p or £20 😀 很好",
         "",
     ],
 )
 def test_jargon_names_and_codes_stay(reader, text):
     assert reader(text) == text
-
-
-def test_the_table_of_distances_agrees_with_a_library():
-    rng = random.Random(0)
-    for _ in range(50):
-        string, word = ("".join(rng.choices("abc", k=rng.randint(1, 6))) for _ in range(2))
-        writes = np.array([[[SLIP * (char != letter)] for letter in word] for char in string], np.float32)
-        table = _distances(writes, [SLIP] * len(string), np.full((len(word), 1), SLIP, np.float32))
-        assert table[-1, 0] + SLIP * len(word) == SLIP * OSA.distance(string, word)
-
-
-@pytest.mark.parametrize("typo", ["laxy", "xlazy", "alzy", "lazyx", "lzy", "wonderflu", "zzzz", "aaaa"])
-def test_the_sources_of_a_typo_are_all_words_one_slip_away(reader, typo):
-    near = extract(typo, list(english_counts()), scorer=OSA.distance, score_cutoff=1, limit=None)
-    assert reader.vocabulary.sources(typo) == {word for word, _, _ in near}
-
-
-def test_english_decides_where_the_training_texts_do_not(reader):
-    assert [reader(text) for text in ("ice xream", "american xream")] == ["ice cream", "american dream"]
 
 
 def test_an_unknown_word_can_be_hidden():
@@ -127,7 +97,6 @@ def test_readings_within_the_odds_are_kept_the_likeliest_first(reader):
     assert len(readings("laxy or " * 500)) == 8
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("decision", "expected"),
     [(Decision(), [2 / 3, -1 / 3]), (Decision((1,)), [0, 1]), (Decision(multi_label=True), [2, 1])],
@@ -139,20 +108,6 @@ def test_readings_are_combined_by_the_decision(decision, expected):
     assert found[0] == pytest.approx(expected, abs=0.01) and found[1].tolist() == [0, 2]
 
 
-LIMITS = {"whole": None, "sentence": 0, "longest": 64}
-
-
-def by_share_of(real, asked):
-    """A model whose relevance is that of training: from -1 for no word of `real` to 1 for those alone."""
-
-    def model(inputs):
-        asked.extend(inputs)
-        shares = [min(np.mean([word in real.split() for word in text.split()]) for text in texts) for texts in inputs]
-        return np.array([[2 * share - 1.0] * 2 for share in shares]) / 4
-
-    return model
-
-
 def test_padding_is_left_out_and_an_unsure_sentence_is_not():
     rows = {
         "so it goes.": [-4, -2],
@@ -161,46 +116,33 @@ def test_padding_is_left_out_and_an_unsure_sentence_is_not():
         "dull. or fine.": [0, 7],
         "he came.": [-5, -5],
     }
-    steady = defense(statistics={"relevance": LIMITS})
-    padded = ("so it goes. dull. so it goes. or fine. dull.",)
+    steady = defense(statistics={"least_relevance": 0})
+    padded = ("so it goes. dull. so it goes. or fine.",)
     assert steady.logits([padded, ("he came. so it goes.",)], table(rows)).tolist() == [[0, 7], [-4, -2]]
     assert steady.reading(padded, table(rows)) == ("dull. or fine.",)
 
 
-def test_padding_without_full_stops_is_trimmed_from_either_text_of_a_pair():
-    real = "this film has good acting throughout"
-    padded = f"{'we go up on it by then ' * 4}so so {real}"
-    steady = defense(statistics={"relevance": LIMITS | {"longest": 20}})
-    for pair, field in (((padded, "film"), 0), (("film", padded), 1)):
-        left = steady.reading(pair, by_share_of(real, []))[field]
-        assert left.endswith("film has good acting throughout") and len(left.split()) <= 8
-
-
-def test_a_long_text_without_padding_is_read_once():
-    real, asked = "we sat down. it began late. i loved it.", []
-    steady, model = defense(statistics={"relevance": LIMITS | {"whole": 0.9}}), by_share_of(real, asked)
-    steady.logits([(real,)], model)
-    assert asked == [(real,)]
-    assert steady.reading((f"tea is hot. {real}",), model) == (real,)
-
-
-def test_calibration_bounds_what_is_read_again_and_dropped():
+def test_padding_without_full_stops_is_left_out_of_either_text_of_a_pair():
     def model(inputs):
-        return (
-            np.array([[np.mean([int(word.strip(".")) - 100 for word in text.split()])] * 2 for (text,) in inputs]) / 4
-        )
+        return np.array([[0, 1.0] if all("film" in text for text in texts) else [-3, -3] for texts in inputs])
 
-    # 100 sentences of one word, whose relevance is their number less 100. A text has two, so 10 words are 5 texts.
-    inputs = [(f"{number}. {number + 1}.",) for number in range(0, 100, 2)]
-    assert sifting.calibration(inputs, model) == {"whole": -89.5, "sentence": -98, "longest": 1}
-    assert sifting.calibration([(f"{number}.",) for number in range(101)], model)["whole"] is None
+    pair = ("one film", "we go up on it is so at a good film here by then he came")
+    assert defense(statistics={"least_relevance": 0}, window=8).reading(pair, model) == ("one film", "film here")
 
 
-def test_blank_and_endless_texts():
-    steady = defense(statistics={"relevance": LIMITS})
-    assert steady.logits([("",), (" ",), ("x" * 5000,)], lambda inputs: np.ones((len(inputs), 2))).shape == (3, 2)
-    with pytest.raises(plugin.InputError, match="unknown words"):
-        steady.key("qzx zxq " * 5000)
+def test_a_text_longer_than_the_model_reads_keeps_its_most_relevant_sentences():
+    rows = {"we sat down.": [1, 1], "it began late.": [2, 2], "i loved it.": [0, 5]}
+    assert defense(statistics={"max_length": 8}).reading((" ".join(rows),), table(rows)) == (
+        "it began late. i loved it.",
+    )
+
+
+def test_calibration_keeps_19_of_20_real_words():
+    def model(inputs):
+        return np.array([[2 * int(text.split()[1].rstrip(".")), 0.0] for (text,) in inputs])
+
+    inputs = [(f"item {number}. item {number + 1}.",) for number in range(0, 100, 2)] + [("item 100",)]
+    assert defense().calibration(inputs, model)["least_relevance"] == 5
 
 
 def test_windows_add_few_false_positives_to_a_filter_of_long_texts_and_find_a_padded_message():
@@ -224,23 +166,18 @@ def test_windows_add_few_false_positives_to_a_filter_of_long_texts_and_find_a_pa
     assert decision.harm(model(padded)) < 0 < decision.harm(defense(decision, calibration).logits(padded, model))
 
 
-@pytest.mark.slow
-def test_training_teaches_the_mean_logit_to_tell_padding(classifier):
-    train = make_examples(((f"{a} {b} film",), 0) for a in ("good", "dull", "great") for b in ("funny", "bad", "weak"))
-    batch = classifier.pad([text.tokens for text in classifier.tokenizer.encode([e.texts for e in train])])
-    step = plugin.Step([np.random.default_rng(at) for at in range(9)], progress=1, examples=train)
-    optimizer = torch.optim.Adam(classifier.parameters(), 0.01)
-    for _ in range(40):
-        optimizer.zero_grad()
-        Steady().objective().loss(classifier, batch, torch.zeros(9, dtype=torch.long), step).backward()
-        optimizer.step()
-    asked = [("good bad film",), ("the door is on the left",)]
-    real, padding = plugin.ClassifierPredictor(classifier.eval()).logits(asked, None).mean(axis=1)
-    assert real > 0.1 and padding < -0.1
+def test_fitting_relevance_ranks_padding_last_and_changes_no_probability(classifier):
+    real = [(f"{a} {b} film",) for a in ("good", "dull", "great") for b in ("funny", "bad", "weak")]
+    empty = [(f"the {a} {b}",) for a in ("is", "was", "and") for b in ("a", "the", "very")]
 
+    def logits():
+        return plugin.ClassifierPredictor(classifier.eval()).logits([*real, *empty], None)
 
-def test_without_sifting_the_model_is_that_of_no_defense():
-    assert Steady(window=0).objective() == Steady(harmful=(1,)).objective() == plugin.Objective()
+    before = logits()
+    fit_relevance(classifier, real, empty)
+    after = logits()
+    assert np.diff(after) == pytest.approx(np.diff(before), abs=1e-6)
+    assert after[:9].mean(1).min() > after[9:].mean(1).max()
 
 
 def test_no_sentence_of_the_attack_is_trained_on():
@@ -266,13 +203,10 @@ def test_stored_statistics_show_no_rare_word(classifier):
     assert Rarity(counts)([text.texts], [text.words()]) == [[-math.log1p(1), -math.log1p(5), 0]]
 
 
-@pytest.mark.slow
 def test_a_model_of_version_1_still_predicts():
     stored = {"readings": 8, "odds": 2, "hide_unknown": True, "edits": 3, "consistency": 1, "window": 64, "harmful": []}
     statistics = {"words": ["lazy"], "counts": {"a": 3, "lazy": 3, "zorblax": 1}, "pairs": {"a lazy": 3}}
-    steady = runtime.Steady(
-        Steady.parse(Steady.restore_parameters(stored), "steady").model_dump(mode="json"), statistics, Decision()
-    )
+    steady = runtime.Steady(Steady.parse(stored, "steady").model_dump(mode="json"), statistics, Decision())
     assert steady.logits([("a laxy zrblax",)], table({"a lazy zorblax": [1, 2]})).tolist() == [[1, 2]]
 
 
@@ -280,6 +214,18 @@ def test_harmful_classes_must_be_some_of_the_models(classifier):
     for harmful in ((2,), (0, 1)):
         with pytest.raises(plugin.InputError, match="the classes are 0 to 1"):
             Steady(harmful=harmful).check(classifier)
+
+
+def test_the_worst_edit_is_the_one_that_moves_furthest_along_the_gradient(classifier, reader):
+    attacker = Attacker(reader, classifier)
+    (text,) = attacker.read([("a dull plot",)])
+    table = classifier.model.get_input_embeddings().weight.detach()
+    dull, boring, plot, story = table[
+        classifier.tokenizer.pretrained.convert_tokens_to_ids(["dull", "boring", "plot", "story"])
+    ]
+    gradient = torch.stack([0 * dull, 0 * dull, boring - dull, 10 * (story - plot), 0 * dull])
+    found = [attacker.worst_edits(text, gradient, count, np.random.default_rng(0)) for count in (1, 3)]
+    assert [plugin.apply_edits(text.texts, edits) for edits in found] == [("a dull story",), ("a boring story",)]
 
 
 @pytest.mark.parametrize(("fidelity", "merged"), [(0.39, True), (0.41, False)])
@@ -290,7 +236,6 @@ def test_roben_merges_while_its_objective_falls(fidelity, merged):
     assert clusters == {"laden": "laden", "lawn": "laden" if merged else "lawn", "lemon": "lemon"}
 
 
-@pytest.mark.slow
 def test_roben_reads_a_typo_as_its_commonest_source_and_masks_the_rest(classifier):
     encoder = Encoder(RobEn(words=300, fidelity=1).statistics(TRAIN, None), classifier.tokenizer)
     assert encoder("A laxy, lazy flim: qzwvkj") == "a lady, lazy film: [MASK]"

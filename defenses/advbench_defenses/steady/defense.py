@@ -1,4 +1,4 @@
-"""Steady: read every spelling of a word alike, and leave out padding."""
+"""Steady: read every spelling of a word alike, leave out padding, and train on the edits that are left."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,32 +24,34 @@ from advbench.plugin import (
 )
 from advbench_defenses.normalize.defense import Normalize
 from advbench_defenses.shipped import RuntimePredictor
-from advbench_defenses.steady.training import WithPadding
+from advbench_defenses.steady.training import WorstEdits
 from advbench_runtime import steady as runtime
 from advbench_runtime.steady.vocabulary import word_statistics
 
 
 class Steady(Defense):
-    """Reads typos and disguises as the words that they may be, and learns to leave out padding."""
+    """Reads typos and disguises as the words that they may be, leaves out padding, and trains on the worst edits."""
 
-    version = 3
+    version = 2
     search_space: ClassVar[Space] = {"odds": Range(0, 4), "consistency": Range(0, 6)}
 
-    readings: int = Field(default=4, ge=1)
+    readings: int = Field(default=8, ge=1)
     """The most readings of a text that the model is asked about."""
-    odds: float = Field(default=1, ge=0)
+    odds: float = Field(default=2, ge=0)
     """A word's reading is dropped if its best one is more than e to this power times as likely."""
     hide_unknown: bool = False
     """Leave out a word that is neither known nor like a known one."""
+    edits: int = Field(default=3, ge=0)
+    """The words that are edited in a training text. 0 trains on the texts as they are read, with no padding either."""
     consistency: float = Field(default=1, ge=0)
-    """The weight of the divergence between the answers to a text and to its padded copy."""
+    """The weight of the divergence between the answers to a text and to its edited copy."""
     window: int = Field(default=64, ge=0)
-    """The most words of a sentence that are judged together. 0 does nothing against padding, and trains plainly."""
+    """The most words of a sentence that are judged together. 0 gives the model the whole text alone."""
     harmful: tuple[NonNegativeInt, ...] = ()
     """For a filter, the indices of the harmful classes. A text is then as harmful as its worst reading or window."""
 
     def protocol(self) -> dict[str, Any]:
-        return {"tables": Normalize().protocol()["tables"] | {"wn": version("wn")}}
+        return {"tables": Normalize().protocol()["tables"] | {name: version(name) for name in ("lemminflect", "wn")}}
 
     def check(self, classifier: Classifier) -> None:
         classes = set(range(max(2, classifier.model.config.num_labels)))
@@ -61,20 +63,11 @@ class Steady(Defense):
     def statistics(self, train: Sequence[Example], tokenizer: Tokenizer | None) -> Statistics:
         if tokenizer is None:
             return {}
-        return word_statistics(text for example in train for text in example.texts)
+        texts = (text for example in train for text in example.texts)
+        return {"max_length": tokenizer.max_length, **word_statistics(texts)}
 
     def objective(self) -> Objective:
-        return WithPadding(self.consistency) if self._sifts else Objective()
-
-    @property
-    def _sifts(self) -> bool:
-        """Against a filter, any harmless text is padding, so it has windows instead."""
-        return bool(self.window) and self.decision.is_plain and not self.harmful
-
-    @classmethod
-    def restore_parameters(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """`edits` was a setting of the training alone."""
-        return {name: value for name, value in stored.items() if name != "edits"}
+        return WorstEdits(self.hide_unknown, self.edits, self.consistency, not self.harmful)
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         return self._before(ClassifierPredictor(classifier), statistics)
@@ -97,12 +90,12 @@ class Steady(Defense):
 
 
 class SteadyPredictor(RuntimePredictor):
-    """Steady's reading before `victim`."""
+    """A classifier behind the runtime's reader and its sifting of padding."""
 
     defense: runtime.Steady
 
     def calibration(self, inputs: Sequence[Texts]) -> Statistics:
-        """Return what the defense learns from the victim's answers to `inputs`."""
+        """Return the statistics that keep sifting and windows from harming the validation `inputs`."""
         return self.defense.calibration(inputs, partial(self.victim.logits, rng=np.random.default_rng(0)))
 
     def cleaner(self) -> Callable[[str], str]:

@@ -7,7 +7,7 @@ import numpy as np
 from advbench.plugin import STOPWORDS, Thesaurus
 
 _FEWEST_WORDS, _MOST_WORDS = 4, 16
-_FILLER_SHARE = 1 / 16
+_FILLER_SHARE = 1 / 8
 _FILLERS = sorted(word for word in STOPWORDS if word.isalpha())
 
 
@@ -30,5 +30,4 @@ def padding(words: int, rng: np.random.Generator) -> str:
     while words > 0:
         taken.append(pool[rng.integers(len(pool))] + end)
         words -= len(taken[-1].split())
-    # A model that reads case would otherwise know padding by its capitals, among texts that have none.
-    return " ".join(taken).lower() if rng.random() < 1 / 2 else " ".join(taken)
+    return " ".join(taken)

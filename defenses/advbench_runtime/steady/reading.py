@@ -1,33 +1,32 @@
-"""A text as the model is given it: each string as the words that it may stand for."""
+"""A text as the model is given it: disguises undone, and each unknown string as the words that it may stand for."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import regex
 
-from advbench_runtime.errors import InputError
-from advbench_runtime.normalizing.characters import UNSPACED, plain_characters
-from advbench_runtime.normalizing.ordinary import has_usual_case
-from advbench_runtime.steady.spelling import Options
-from advbench_runtime.steady.tokens import Kind, Part, Token, TokenReader
-from advbench_runtime.steady.vocabulary import CLOSING, Vocabulary
+from advbench_runtime.normalizing import Normalizer
+from advbench_runtime.normalizing.ordinary import ADDRESS
+from advbench_runtime.steady.spelling import Options, Speller
+from advbench_runtime.steady.vocabulary import CLOSING, LETTER, LONGEST, OPENING, SHORTEST, Vocabulary
 from advbench_runtime.stopwords import NEGATIONS, STOPWORDS
 from advbench_runtime.windows import Span
 
-_TOKENS = regex.compile(rf"([^\s{UNSPACED}]+)")
+_RUNS = regex.compile(f"({LETTER}+)", regex.V1)
+_SPACES = regex.compile(r"(\s+)")
 _REPEATS = regex.compile(r"(?<!\S)(\S{1,40})(?: \1(?!\S)){3,}")
-# No sentence ends there, so it is a sign that was stuck to a word.
-_STRAY_MARKS = regex.compile(r"(?<=\w)!{1,8}(?= [\p{Ll}.,])")
-# No sentence has so many function words in a row. The last two may begin the message.
-_FUNCTION_WORD = rf"(?:{'|'.join(sorted(filter(str.isalpha, STOPWORDS - NEGATIONS)))}) "
-_FILLERS = re.compile(rf"(?<!\S)(?:{_FUNCTION_WORD}){{12,}}(?=(?:{_FUNCTION_WORD}){{2}})", re.IGNORECASE)
-_ODD = (Kind.UNKNOWN, Kind.SCRAP)
-# The cost of a space within a word, of each further one, and of a word that is a piece of a misspelt one.
-_SPACE, _FURTHER_SPACE, _WORD_AS_PIECE = 6, 0.5, 2
-_MOST_PIECES, _MOST_LONG_PIECES, _MOST_UNKNOWN, _SHORT_TEXT = 32, 3, 20_000, 30
+# A handle, a number at either end, a long or hyphenated one anywhere, capitals with digits, or one letter at most.
+_CODE = regex.compile(r"^@|^\W*\d\d|\d\d\W*$|\d{3}|\d-|-\d|^[\p{Lu}\-]*+\d[\p{Lu}\d\-]*+$|^\P{L}*+(\p{L}\P{L}*+)?$")
+_CONTRACTION = regex.compile(r"\p{L}+(?:['’](?i:s|t|d|m|re|ve|ll))?")
+_COMPOUND = regex.compile(r"\p{L}+(?:[\-/'’.]\p{L}+)+")
+_USUAL_SIGNS = f"{OPENING}{CLOSING}-–—/<>0123456789"
+# Costs, as minus the logarithm of a chance. A capital marks a name or an abbreviation, which is often new.
+_USUAL_SIGN, _SIGN, _HYPHEN, _SPACE, _CAPITAL = 1.0, 4.0, 4.0, 6.0, -8.0
+_MOST_FRAGMENTS, _SHORT_FRAGMENT = 4, 3
+_CACHED = 2**16
 
 
 class Doubt(NamedTuple):
@@ -68,8 +67,27 @@ class Reading:
         return "".join([*parts, self.text[at:end]])
 
 
+class _Part(NamedTuple):
+    """A word or a string that may be one, or without options what stands between two of them."""
+
+    written: str
+    options: Options
+
+
+class _Token(NamedTuple):
+    """What stands between two spaces."""
+
+    parts: Sequence[_Part]
+    cost: float
+    """That of its likeliest reading, whatever stands around it."""
+    is_fragment: bool = False
+    """It may be a piece of a word with a space in it."""
+
+
 class Reader:
-    """Reads each string as the words that are likeliest to have been written so. Call it for the likeliest reading.
+    """Reads a string as the word that is likeliest to have been written so. Call it for a text's likeliest reading.
+
+    A new word competes as itself, so names and jargon stay unless they are very like a common word.
 
     Args:
         statistics: From `word_statistics`.
@@ -79,96 +97,124 @@ class Reader:
 
     def __init__(self, statistics: Mapping[str, Any], hides_unknown: bool = False, odds: float = 0) -> None:
         self.vocabulary = Vocabulary(statistics)
-        self._tokens = TokenReader(self.vocabulary, hides_unknown)
-        self._odds = odds
+        self._speller = Speller(self.vocabulary)
+        self._hides_unknown, self._odds = hides_unknown, odds
+        self._token = lru_cache(_CACHED)(self._read_token)
+        self._joined = lru_cache(_CACHED)(self._read_joined)
+        self._normalize = Normalizer(self.vocabulary.own_words, spares=self._is_legible, eager=True)
 
     def __call__(self, text: str) -> str:
         return self.read(text).text
 
     def read(self, text: str) -> Reading:
-        """Return the likeliest reading of `text`, with the other words that its strings may stand for."""
-        text = _REPEATS.sub(_once, _STRAY_MARKS.sub("", plain_characters(text)))
-        parts = self._parts((_FILLERS.sub("", text) if text.count(" ") > _SHORT_TEXT else text).strip())
+        """Return the likeliest reading of `text`, with what else its words may be."""
+        parts = self._parts(_REPEATS.sub(_once, self._normalize(text)).strip())
         words = ["", *(next(iter(part.options)) for part in parts if part.options), ""]
         neighbours = zip(words, words[2:], strict=False)
-        pieces, doubts, at, surprise = [], [], 0, self.vocabulary.surprise
+        pieces, doubts, at = [], [], 0
         for written, options in parts:
             piece, around = written, next(neighbours) if options else ("", "")
             if len(options) > 1:
-                ranked = sorted((cost + surprise(option, *around), option) for option, cost in options.items())
+                ranked = sorted((cost + self._surprise(option, *around), option) for option, cost in options.items())
                 (least, piece), *others = ((cost, _cased_like(written, option)) for cost, option in ranked)
                 doubts += [Doubt(c - least, at, at + len(piece), o) for c, o in others if c - least <= self._odds]
-            elif options and written not in options:
+            elif options:
                 piece = _cased_like(written, *options)
             pieces.append(piece)
             at += len(piece)
         return Reading("".join(pieces), doubts)
 
-    def _parts(self, text: str) -> list[Part]:
-        """The cheapest way to read its tokens, each by itself or several as one word."""
-        split = _TOKENS.split(text)
-        gaps, written = split[::2], split[1::2]
-        if len(text) > _MOST_UNKNOWN and sum(map(self._tokens.unknown_length, written)) > _MOST_UNKNOWN:
-            raise InputError(
-                f"A text has over {_MOST_UNKNOWN:,} characters in unknown words, which would take many seconds to "
-                "read. Cut it into parts, or treat it as suspect."
-            )
-        tokens = list(map(self._tokens.read, written))
-        kinds = [token.kind for token in tokens]
-        # For the tokens before each place: their least cost, and where and how the last word is read.
-        best = [(0.0, 0, Token([], 0))]
-        last_odd, is_listed = -_MOST_PIECES, self.vocabulary.is_listed
+    def _parts(self, text: str) -> list[_Part]:
+        """The cheapest way to read its tokens, each by itself or a few as one word."""
+        split = _SPACES.split(text)
+        tokens = list(map(self._token, split[::2]))
+        best: list[tuple[float, int, _Token]] = []
         for last, token in enumerate(tokens):
-            best.append((best[last][0] + token.cost, last, token))
-            last_odd = last if token.kind in _ODD else last_odd
-            if last - last_odd > 2 and not is_listed((written[last - 1] + written[last].rstrip(CLOSING)).lower()):
-                continue
-            for first, is_loose in _spans(kinds, gaps, last):
-                string, has_word = "".join(written[first : last + 1]), Kind.WORD in kinds[first : last + 1]
-                before = best[first][0] + _SPACE + _FURTHER_SPACE * (last - first - 1)
-                before += _WORD_AS_PIECE * (is_loose and has_word)
-                if not is_loose:
-                    joined = self._tokens.as_spelt(string)
-                elif has_word and string.isascii() and string.rstrip(CLOSING).isalpha():
-                    joined = self._tokens.as_typo(string)
-                else:
-                    joined = self._tokens.as_one_word(string, round(best[last][0] + token.cost - before))
-                if joined and before + joined.cost < best[-1][0]:
-                    best[-1] = before + joined.cost, first, joined
-        parts, stop = [Part(gaps[-1], {})], len(tokens)
+            ways, wholes = [(last, token)], int(not token.is_fragment)
+            for first in range(last - 1, max(-1, last - _MOST_FRAGMENTS), -1):
+                wholes += not tokens[first].is_fragment
+                if wholes > 1 or "\n" in split[2 * first + 1]:
+                    break
+                if joined := self._joined(*split[2 * first : 2 * last + 1 : 2]):
+                    ways.append((first, joined))
+            totals = (((best[first - 1][0] if first else 0) + way.cost, first, way) for first, way in ways)
+            best.append(min(totals, key=itemgetter(0)))
+        parts, stop = [], len(tokens)
         while stop:
-            _, stop, token = best[stop]
-            parts += [*reversed(token.parts), Part(gaps[stop], {})]
+            _, stop, token = best[stop - 1]
+            parts += [*reversed(token.parts), _Part(split[2 * stop - 1] if stop else "", {})]
         return parts[::-1]
 
+    def _read_token(self, token: str) -> _Token:
+        """As words with signs between them, or as one word with signs in it."""
+        core = token.lstrip(OPENING).rstrip(CLOSING)
+        is_known = core.lower() in self.vocabulary
+        is_literal = is_known or len(core) > 4 * LONGEST or bool(_CODE.search(core) or ADDRESS.search(token))
+        parts = [
+            _Part(run, self._options(run, is_literal) if at % 2 else {}) for at, run in enumerate(_RUNS.split(token))
+        ]
+        signs = () if is_known or _COMPOUND.fullmatch(core) else filter(None, _RUNS.split(core)[::2])
+        cost = sum(map(self._cost, parts)) + sum(_SIGN if sign.strip(_USUAL_SIGNS) else _USUAL_SIGN for sign in signs)
+        is_odd = len(core) <= _SHORT_FRAGMENT and core.lower() not in STOPWORDS
+        is_stray = len(core) == 1 and token.isalpha() and token not in "aAI"
+        read = _Token(parts, cost, is_odd or is_stray or not (is_literal or self.vocabulary.count(core.lower())))
+        whole = None if is_literal or _CONTRACTION.fullmatch(core) else self._as_one_word(token)
+        return whole if whole and whole.cost < cost else read
 
-def _spans(kinds: list[Kind], gaps: list[str], last: int) -> Iterator[tuple[int, bool]]:
-    """Where a word that ends with the token `last` may begin, and whether it may be misspelt as well.
+    def _read_joined(self, *tokens: str) -> _Token | None:
+        joined = "".join(tokens)
+        # An ending such as "'s" or "n't" stands apart in some corpora, and a sign alone is mostly punctuation.
+        if not (_RUNS.search(tokens[0]) and _RUNS.search(tokens[-1])) or "'" in joined or _CODE.search(joined):
+            return None
+        words = [run.lower() for token in tokens for run in _RUNS.findall(token)]
+        are_words = all(word in self.vocabulary and (len(word) > 1 or word in "ai") for word in words)
+        if are_words and "".join(words) not in self.vocabulary:
+            return None
+        whole = self._as_one_word(joined)
+        return whole and whole._replace(cost=whole.cost + _SPACE * (len(tokens) - 1))
 
-    Among known words, and within a row of scraps, a misspelt word would be found too often.
-    """
-    if kinds[last] in (Kind.PUNCTUATION, Kind.SEPARATOR):
-        return
-    ends_in_scraps = kinds[last : last + 2] == [Kind.SCRAP] * 2
-    words, unknown, scraps = (int(kinds[last] is kind) for kind in (Kind.WORD, Kind.UNKNOWN, Kind.SCRAP))
-    for first in range(last - 1, max(-1, last - _MOST_PIECES), -1):
-        kind = kinds[first]
-        words, unknown, scraps = (
-            words + (kind is Kind.WORD),
-            unknown + (kind is Kind.UNKNOWN),
-            scraps + (kind is Kind.SCRAP),
-        )
-        if words > 2 or words + unknown > _MOST_LONG_PIECES or kind is Kind.PUNCTUATION or gaps[first + 1].strip(" "):
-            return
-        if kind is not Kind.SEPARATOR:
-            is_within_scraps = ends_in_scraps or kinds[first - 1 : first + 1] == [Kind.SCRAP] * 2
-            yield first, unknown + scraps >= max(1, words) and not is_within_scraps
+    def _as_one_word(self, token: str) -> _Token | None:
+        rest = token.lstrip(OPENING)
+        core = rest.rstrip(CLOSING)
+        extra = _HYPHEN * bool(_COMPOUND.fullmatch(core))
+        options = {words: cost + extra for words, cost in self._speller.options(core.lower()).items()}
+        if not options:
+            return None
+        word = _Part(core, options)
+        return _Token([_Part(token.removesuffix(rest), {}), word, _Part(rest[len(core) :], {})], self._cost(word), True)
+
+    def _options(self, run: str, is_literal: bool) -> Options:
+        """The likeliest comes first."""
+        word = run.lower()
+        if is_literal or len(word) < SHORTEST or word in self.vocabulary:
+            return {word: 0}
+        options = self._speller.word_options(word)
+        if self._hides_unknown and not options:
+            return {"": 0}
+        options[word] = 0 if run.islower() else _CAPITAL
+        return dict(sorted(options.items(), key=lambda option: option[1] + self._surprise(option[0])))
+
+    def _cost(self, part: _Part) -> float:
+        return next((cost + self._surprise(words) for words, cost in part.options.items()), 0)
+
+    def _surprise(self, words: str, before: str = "", after: str = "") -> float:
+        first, _, second = words.partition(" ")
+        if not second:
+            return self.vocabulary.surprise(first, before, after)
+        return self.vocabulary.surprise(first, before) + self.vocabulary.surprise(second, first, after)
+
+    def _is_legible(self, token: str) -> bool:
+        """Whether it is read here, by its neighbours. `normalize` would take "plaan" for "plan" and never "plain"."""
+        words = [next(iter(part.options)) for part in self._token(token).parts if part.options]
+        is_usual = token.isascii() and (token[1:] == token[1:].lower() or token.isupper())
+        known = [token.lstrip(OPENING).rstrip(CLOSING).lower()] if len(words) != 1 else words[0].split()
+        return is_usual and all(word in self.vocabulary for word in known)
 
 
-def _cased_like(written: str, word: str) -> str:
-    if written == word or (written.lower() == word and has_usual_case(written)):
+def _cased_like(written: str, words: str) -> str:
+    if written.lower() == words:
         return written
-    return word.upper() if written.isupper() else word.capitalize() if written.istitle() else word
+    return words.upper() if written.isupper() else words.capitalize() if written.istitle() else words
 
 
 def _once(run: regex.Match) -> str:

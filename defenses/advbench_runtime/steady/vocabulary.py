@@ -1,20 +1,18 @@
 """The known words, and how likely each is between two others."""
 
+import heapq
 import math
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from string import ascii_lowercase
 from typing import Any
 
 import regex
-from rapidfuzz.distance import Prefix
 
 from advbench_runtime.counts import count_in, private_counts
-from advbench_runtime.english import english_counts, packaged_text
-from advbench_runtime.normalizing.lexicon import RARE, Lexicon
+from advbench_runtime.english import english_counts
+from advbench_runtime.normalizing.lexicon import Lexicon
 from advbench_runtime.privacy import word_digest
 
 LETTER = r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
@@ -24,16 +22,15 @@ SHORTEST, LONGEST = 3, 40
 """The lengths of a string that may be a misspelt word."""
 OPENING, CLOSING = "\"'([“‘", "\"')]”’.,;:!?"
 
-_KEPT_PAIRS, _USUAL_LETTER = 200_000, 0.002
-_SHARE_OF_OWN_WORDS, _SHARE_OF_PAIRS, _WEIGHT_OF_ENGLISH_PAIRS = 0.8, 0.6, 0.6
+_KEPT_PAIRS, _COMMON_ENGLISH = 200_000, 40_000
+_SHARE_OF_OWN_WORDS, _SHARE_OF_PAIRS = 0.8, 0.6
 # The surprise at a string that nobody has written before grows with its length.
 _NEW_WORD, _NEW_LETTER, _NEW_LETTERS = 10.0, 2.0, 8
 _CACHED = 2**17
 
 
-def word_statistics(texts: Iterable[str]) -> dict[str, Any]:
+def word_statistics(texts: Iterable[str]) -> dict[str, dict[str, int]]:
     """Return what `Vocabulary` needs of the training texts: the counts of words, of codes and of pairs of words."""
-    texts = list(texts)
     lowered = [text.lower() for text in texts]
     words = [WORDS.findall(text) for text in lowered]
     cores = ([token.lstrip(OPENING).rstrip(CLOSING) for token in text.split()] for text in lowered)
@@ -41,22 +38,7 @@ def word_statistics(texts: Iterable[str]) -> dict[str, Any]:
     return {
         "counts": private_counts([[*plain, *coded] for plain, coded in zip(words, codes, strict=True)]),
         "pairs": private_counts([list(map(" ".join, pairwise(row))) for row in words], _KEPT_PAIRS),
-        "has_capitals": lowered != texts,
     }
-
-
-@cache
-def _english_pairs() -> tuple[dict[str, int], int, int]:
-    """symspellpy's counts of pairs of words, their sum and the least of them."""
-    lines = packaged_text("symspellpy", "frequency_bigramdictionary_en_243_342.txt").splitlines()
-    counts = {pair: int(count) for pair, _, count in (line.rpartition(" ") for line in lines)}
-    return counts, sum(counts.values()), min(counts.values())
-
-
-def _shared_start(string: str, ordered: list[str]) -> int:
-    """The length of its longest beginning that begins one of `ordered` too."""
-    at = bisect_left(ordered, string)
-    return max(Prefix.similarity(string, other) for other in ordered[max(0, at - 1) : at + 1])
 
 
 class Vocabulary:
@@ -71,50 +53,33 @@ class Vocabulary:
         self.own_words = [word for word in own if WORDS.fullmatch(word)]
         """Those of the training texts that are stored as they are. A rare one is known only when it is asked for."""
         self._listed = {*self._english, *self.own_words}
-        letters = Counter("".join(self.own_words))
-        self._letters = sorted({*ascii_lowercase, *letters})
-        usual = (letter for letter, count in letters.items() if count >= _USUAL_LETTER * letters.total())
-        self.alphabet = "".join(sorted({*ascii_lowercase, *usual}))
-        """The letters of the language, without those that only loan words bring."""
-        self.is_listed = self._listed.__contains__
-        self.has_capitals: bool = statistics.get("has_capitals", True)
-        """Whether a capital may mark a name, as it cannot where all training texts are in lower case."""
+        self._letters = sorted({*ascii_lowercase, *"".join(self.own_words)})
         self.count = lru_cache(_CACHED)(lambda word: count_in(own, word))
         self.surprise = lru_cache(_CACHED)(self._surprise)
 
     def __contains__(self, word: str) -> bool:
         return word in self._listed or self.count(word) > 0
 
-    def surprises(self) -> dict[str, float]:
-        """Return the words that can be listed, the likeliest first, each with about its surprise."""
-        english = {word: count for word, count in self._wider_english.english.items() if count >= RARE} | self._english
-        chances = {word: (1 - _SHARE_OF_OWN_WORDS) * count / self._english_total for word, count in english.items()}
-        for word in (*self.own_words, *(word for word in self._own if "'" in word)):
-            chances[word] = chances.get(word, 0) + _SHARE_OF_OWN_WORDS * self._own[word] / self._own_total
-        return {word: -math.log(chances[word]) for word in sorted(chances, key=lambda word: (-chances[word], word))}
+    @cached_property
+    def common_words(self) -> list[str]:
+        english = heapq.nlargest(_COMMON_ENGLISH, self._english, key=self._english.__getitem__)
+        return sorted({*english, *self.own_words})
 
     def sources(self, typo: str) -> set[str]:
         """Return the words that become `typo` when one letter is added, dropped, replaced or swapped."""
-        # What stands before the slip begins some word, and what follows it ends one.
-        forwards, backwards = self._sorted
-        first, last = len(typo) - _shared_start(typo[::-1], backwards) - 2, _shared_start(typo, forwards)
-        return self._slips(typo, range(max(0, first), last + 1)) & self._listed
-
-    @cached_property
-    def _sorted(self) -> tuple[list[str], list[str]]:
-        return sorted(self._listed), sorted(word[::-1] for word in self._listed)
+        return self._slips(typo) & self._listed
 
     def rare_sources(self, typo: str) -> set[str]:
         """Return such words among those that are stored as digests, which takes ten times as long."""
-        return {word for word in self._slips(typo, range(len(typo) + 1)) if word_digest(word) in self._own}
+        return {word for word in self._slips(typo) if word_digest(word) in self._own}
 
-    def _slips(self, word: str, places: range) -> set[str]:
+    def _slips(self, word: str) -> set[str]:
         if not SHORTEST <= len(word) <= LONGEST:
             return set()
-        cuts = [(word[:at], word[at:]) for at in places]
-        shorter = [(head, tail[1:]) for head, tail in cuts if tail]
+        cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+        shorter = [(head, tail[1:]) for head, tail in cuts[:-1]]
         near = {head + letter + tail for head, tail in (*cuts, *shorter) for letter in ("", *self._letters)}
-        near.update(head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1)
+        near.update(head + tail[1] + tail[0] + tail[2:] for head, tail in cuts[:-2])
         near.discard(word)
         return near
 
@@ -128,14 +93,4 @@ class Vocabulary:
             if neighbour:
                 beside = count_in(self._pairs, pair) / (self.count(neighbour) or 1)
                 chance *= 1 - _SHARE_OF_PAIRS + _SHARE_OF_PAIRS * beside / alone
-                chance *= self._affinity(pair) ** _WEIGHT_OF_ENGLISH_PAIRS
         return -math.log(chance)
-
-    def _affinity(self, pair: str) -> float:
-        """How much more often English has the two words in a row than chance would have them."""
-        counts, total, least = _english_pairs()
-        chances = [self._english.get(word, 0) / self._english_total for word in pair.split(" ")]
-        if not (expected := math.prod(chances) * total):
-            return 1
-        # The list ends somewhere, so a pair that it lacks may have any count below that.
-        return counts[pair] / expected if pair in counts else min(1, least / 2 / expected)
