@@ -3,8 +3,7 @@
 format: 1
 defense: [normalize, guard]
 attack: [typos, disguises, padding, markup, encodings]
-# Raise it for closer figures: the stored records are reused.
-examples: 40
+examples: 100
 seed: 0
 set: {mlflow: false, time_limit: 3600}
 # Each data set has one rate: about that of its bare TF-IDF filter on the validation rows.
@@ -16,13 +15,12 @@ parts:
   tfidf-german:
     {model: results/filters/tfidf-german.skops, dataset: results/filters/german, harmful: offense, at_fpr: 16.7}
   minilm-tweets:
-    {model: results/filters/minilm-tweets, examples: 20, dataset: results/filters/tweets, harmful: toxic, at_fpr: 7.5}
+    {model: results/filters/minilm-tweets, dataset: results/filters/tweets, harmful: toxic, at_fpr: 7.5}
   minilm-sms:
-    {model: results/filters/minilm-sms, examples: 20, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
+    {model: results/filters/minilm-sms, dataset: results/filters/sms, harmful: spam, at_fpr: 0.8}
   toxic-bert:
     model: unitary/toxic-bert
     no_train: true
-    examples: 20
     dataset: results/filters/fewer-tweets
     harmful: toxic
     at_fpr: 7.5

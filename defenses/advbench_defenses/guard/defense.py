@@ -24,13 +24,13 @@ _UNCALIBRATED: Statistics = {"scores": {}, "decisive": [], "bands": [{"words": 0
 class Guard(Defense):
     """Stands before a filter, asks it what a text may stand for, and blocks no more harmless texts than it does."""
 
-    version = 2
+    version = 3
     filters_only = True
 
     word_queries: int = Field(default=4000, ge=100)
     """The most texts that the filter is sent, once, to learn which words it finds harmful."""
     rows: int = Field(default=1000, ge=20)
-    """The most harmless validation rows to calibrate on. A third as many harmful ones are used too."""
+    """The most harmless validation rows to calibrate on, and the most harmful ones."""
     longest: int = Field(default=100_000, ge=1)
     """The most characters of a text. A longer one is refused with an error."""
 
@@ -62,7 +62,7 @@ class Guard(Defense):
         harmless = [e for e in validation if e.label not in harmful][: self.rows]
         if not harmless:
             raise InputError("guard calibrates on harmless validation rows, and the data has none. Add a few hundred.")
-        rows = harmless + [e for e in validation if e.label in harmful][: self.rows // 3]
+        rows = harmless + [e for e in validation if e.label in harmful][: self.rows]
 
         def model(inputs: Sequence[Texts]) -> Logits:
             calls = (inputs[at : at + _TEXTS_PER_CALL] for at in range(0, len(inputs), _TEXTS_PER_CALL))

@@ -17,7 +17,7 @@ _JUST_ABOVE = 0.01
 _TAIL, _DEEPEST, _HEAVINESS = 10, 2.0, 0.25
 UNNOTICED = 0.001
 """The share of further harmless texts that may be expected to be blocked. No finite sample can promise none."""
-_SHARES = dict.fromkeys(KINDS, 0.075) | {Kind.PASSAGE: 0.5, Kind.WORD: 0.2}
+_SHARES = dict.fromkeys(KINDS, 0.06) | {Kind.PASSAGE: 0.5, Kind.WORD: 0.2}
 """What each kind of view may have of the false positives among texts that are longer than the data's."""
 
 
@@ -92,8 +92,9 @@ def _under_attack(caught: Measured) -> Logits:
     guessed = np.where(np.isfinite(own[Kind.GUESSED]), own[Kind.GUESSED], caught.bare)
     misspelt = {Kind.GUESSED: guessed, Kind.PASSAGE: own[Kind.PASSAGE] / 2, Kind.WORD: own[Kind.WORD]}
     padded = {Kind.WINDOW: caught.bare, Kind.PASSAGE: own[Kind.PASSAGE], Kind.WORD: own[Kind.WORD]}
+    undone = (own | {kind: caught.bare} for kind in (Kind.DECODED, Kind.SHOWN, Kind.UNDONE))
     # The worst disguises are read by a guess, as typos are.
-    attacks = (own | {Kind.DECODED: caught.bare}, own | {Kind.UNDONE: caught.bare}, misspelt, misspelt, padded)
+    attacks = (*undone, misspelt, misspelt, padded)
     unasked = np.full(len(caught.bare), -math.inf)
     return np.vstack([np.column_stack([attack.get(kind, unasked) for kind in KINDS]) for attack in attacks])
 

@@ -33,6 +33,7 @@ class Kind(StrEnum):
 
     WRITTEN = "written"
     DECODED = "decoded"
+    SHOWN = "shown"
     UNDONE = "undone"
     GUESSED = "guessed"
     WINDOW = "window"
@@ -43,6 +44,9 @@ class Kind(StrEnum):
     def is_limited_by_evidence(self) -> bool:
         """Its limit is the weight from which it is asked about. That of the others is a margin on the answer."""
         return self in (Kind.PASSAGE, Kind.WORD)
+
+
+_WHOLE_TEXTS = Kind.DECODED, Kind.SHOWN, Kind.UNDONE, Kind.GUESSED
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class Guard(RuntimeDefense):
         self._decoder = Decoder(self._vocabulary.is_known)
         self._reader = Reader(self._vocabulary)
         self._decisive = {word: self._vocabulary.evidence(word) for word in statistics["decisive"]}
-        self._bands = [{Kind.DECODED: band.get(Kind.UNDONE, 0.0)} | band for band in statistics["bands"]]
+        self._bands = statistics["bands"]
         self._lengths = [band["words"] for band in self._bands[:-1]]
         self._worst_word = lru_cache(2**16)(self._worst_word_of)
 
@@ -175,7 +179,7 @@ class Guard(RuntimeDefense):
             parts.append((Kind.PASSAGE, "".join(spaces[at] + guessed[at] for at in places).strip(), evidence))
         if len(words) > SHORT and Kind.WINDOW in band:
             parts += [(Kind.WINDOW, window, math.inf) for window in windows(whole)]
-        plain = Kind.DECODED if is_decoded else Kind.UNDONE, visible
+        plain = Kind.DECODED if is_decoded else Kind.SHOWN, visible
         wholes = [plain, (Kind.UNDONE, _joined(undone, spaces)), (Kind.GUESSED, whole)]
         return _Field(len(words), wholes, parts)
 
@@ -200,7 +204,7 @@ class Guard(RuntimeDefense):
         if hasty:
             yield from (word, kinds.pop(Kind.PASSAGE))
             if reading.length <= SHORT:
-                yield kinds.pop(Kind.DECODED) + kinds.pop(Kind.UNDONE) + kinds.pop(Kind.GUESSED)
+                yield [view for kind in _WHOLE_TEXTS for view in kinds.pop(kind)]
         elif word:
             yield written + word
             written = []
