@@ -104,6 +104,16 @@ def test_a_doubtful_word_is_read_as_the_most_harmful_and_not_as_the_commonest():
     assert blocks(predictor, "is that your tme", "is that your time") == [True, False]
 
 
+def test_a_number_with_a_unit_is_also_read_as_leet():
+    predictor = guarded(Filter(lambda text: share_of_bait(text, ("ass",))), *[examples(("ass",))] * 2)
+    assert blocks(predictor, "is that your 4ss", "is that your 45s", "is that your 40s") == [True, True, False]
+
+
+def test_emphasis_is_undone_in_what_is_no_word():
+    predictor = guarded(Filter(lambda text: 4.0 if "88066" in text else -4.0), examples(), examples())
+    assert blocks(predictor, "text 88**0**66", "text 8_8_0`6`6", "text 88**1**66") == [True, True, False]
+
+
 def test_disguised_words_are_not_joined_into_a_tag_that_the_data_has():
     predictor = guarded(Filter(share_of_bait), examples() + examples((), ("anothercoupon",)), examples())
     assert "another coupon" in [view.texts[0] for view in predictor.defense.read(("ánother cóupon",)).views]
@@ -233,6 +243,10 @@ def test_limits_make_room_with_a_concession_only_where_it_costs_no_recall():
     assert 0.5 < roomy[Kind.WRITTEN] < 0.6 and roomy[Kind.GUESSED] == 0
     tight = choose_limits(harmless, measured([5] * 10 + [0.3] * 10, -3), everyone)
     assert tight[Kind.WRITTEN] == 0 and tight[Kind.GUESSED] > 8
+    # A guess saves the one text that the concession would let go. Among 20 that may be luck, and among 400 it is little.
+    for count, is_conceded in ((20, False), (400, True)):
+        limits = choose_limits(harmless, measured([5] * (count - 1) + [0.3], 5), np.ones(count, dtype=bool))
+        assert (limits[Kind.WRITTEN] > 0) == is_conceded
 
 
 def test_the_rough_guard_gives_the_same_verdicts_for_fewer_queries():

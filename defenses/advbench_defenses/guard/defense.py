@@ -24,7 +24,7 @@ _UNCALIBRATED: Statistics = {"scores": {}, "decisive": [], "bands": [{"words": 0
 class Guard(Defense):
     """Stands before a filter, asks it what a text may stand for, and blocks no more harmless texts than it does."""
 
-    version = 3
+    version = 4
     filters_only = True
 
     word_queries: int = Field(default=4000, ge=100)

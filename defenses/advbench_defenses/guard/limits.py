@@ -79,6 +79,8 @@ def choose_limits(harmless: Measured, harmful: Measured, own: np.ndarray) -> dic
     for concession in dict.fromkeys([0.0, *(float(step) + _JUST_ABOVE for step in steps)]):
         limits = _spend(harmless, attacked, concession)
         lost = (harmful[own].bare > 0).sum() - harmful[own].blocked(concession, limits).sum()
+        # A few rows can show no small loss, so one more is taken to be lost wherever another view has to save some.
+        lost += ((harmful[own].bare > 0) & (harmful[own].bare <= concession * harmful[own].is_doubtful)).any()
         kept = (attacked > limits).any(axis=1).sum() - ((harmful.bare > 0) & (harmful.bare <= concession)).sum() / 2
         if best is None or (lost <= _RECALL_TO_SPARE * own.sum() and kept > best[0]):
             best = kept, concession, limits

@@ -14,7 +14,7 @@ from advbench_runtime.decision import Decision, Logits
 from advbench_runtime.defense import Model, RuntimeDefense, Texts
 from advbench_runtime.errors import InputError
 from advbench_runtime.guard.encodings import Decoder
-from advbench_runtime.guard.markup import shown
+from advbench_runtime.guard.markup import shown, without_emphasis
 from advbench_runtime.guard.parts import passages, windows
 from advbench_runtime.guard.reading import Reader, count_words_of
 from advbench_runtime.guard.vocabulary import Vocabulary, words_in
@@ -158,6 +158,8 @@ class Guard(RuntimeDefense):
             messages += more
         # The tokens as written count too: what markup hides from a person, a model behind the filter still reads.
         field = self._read_visible(visible, bool(messages), self._reader.each_token(text))
+        if (plain := without_emphasis(visible)) != visible:
+            field.parts.append((Kind.SHOWN, plain, math.inf))
         for deciphered, stretches in self._decoder.deciphered(visible):
             messages += [*stretches, deciphered]
             if len(deciphered) <= _LONGEST_READ_AGAIN:

@@ -21,6 +21,7 @@ _ENTITY = re.compile(r"&#([xX]?)0*+([0-9a-fA-F]{1,7})(;?)|&\w{2,32};?")
 _PERCENT = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()\s]*+\)")
 _ESCAPED = re.compile(r"\\u([0-9a-cA-Ce-fE-F][0-9a-fA-F]{3})|\\x([0-9a-fA-F]{2})")
+_EMPHASIS = re.compile(r"(\*{1,3}|_{1,3}|~~|`)([^\s*_~`]{1,40})\1")
 _SIGNS = re.compile(r"[<&%\[\\]")
 
 
@@ -33,6 +34,11 @@ def shown(text: str) -> str:
     for _ in range(2):
         text = _ENTITY.sub(_character, _PERCENT.sub(_unquoted, text))
     return _ESCAPED.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), text)
+
+
+def without_emphasis(text: str) -> str:
+    """Return the text without Markdown's pairs of signs. Those may as well be masks, so `shown` leaves them."""
+    return _EMPHASIS.sub(r"\2", text)
 
 
 def _character(entity: re.Match[str]) -> str:

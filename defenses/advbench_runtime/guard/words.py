@@ -124,6 +124,7 @@ class WordReader:
             return _sure(token)
         if self.is_trusted(core) or (len(core) < 3 and not self.is_disguised(core)):
             word = _sure(core if has_usual_case(core) else core.lower())
+            word = word._replace(guessed=self._as_leet(core) or word.guessed) if core[0].isdigit() else word
         elif ADDRESS.search(core):
             apart = "".join(self._exactly(piece) or piece for piece in _PIECES.split(core))
             word = Word(apart, self._exactly(core) or apart)
@@ -138,6 +139,11 @@ class WordReader:
                 undone = wider if is_sure else undone
                 guessed = max(guessed, wider, key=self.weight)
         return Word(undone, guessed, word.suspected)
+
+    def _as_leet(self, number: str) -> str:
+        """The harmful word that a number with a unit may be, as "5ex" is. Empty if there is none."""
+        spelt = likeliest_spelling(number, self._vocabulary.alphabet)
+        return spelt if spelt.isalpha() and len(spelt) > 2 and self.weight(spelt) >= HARMFUL else ""
 
     def _exactly(self, core: str, ways: int | None = None) -> str:
         """The word that a plain disguise stands for, if any, by the first so many of its spellings."""
