@@ -1,77 +1,78 @@
-"""What `steady` costs on clean texts.
+"""What `steady` costs on clean texts, in accuracy and in time. The figures go to benchmarks/results/steady/clean.json.
 
-Usage: python benchmarks/steady_checks.py clean|filter DATA_DIR [OPTIONS]
+Usage: python benchmarks/steady_checks.py DATA_DIR PART...
 """
 
+import json
 import time
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import typer
+from more_itertools import chunked
 
-import advbench
-from advbench.core.settings import DataSettings
-from advbench.data.load import load_dataset
+from advbench.config.request import make_requests
 from advbench.data.splits import stratified_sample
 from advbench.models.fast.allocator import reuse_freed_memory
-from advbench.plugin import Dataset, Decision, Logits, Texts
-from advbench_defenses.steady.defense import Steady
-from advbench_runtime import steady as runtime
-from advbench_runtime.steady.vocabulary import word_statistics
+from advbench.pipeline.calibration import calibrate
+from advbench.pipeline.executor import LocalExecutor
+from advbench.pipeline.plan import make_plan
+from advbench.pipeline.trained_models import ensure_trained
+from advbench.results.folder import MODELS
 
-WARM_UP = 32
-
-app = typer.Typer(help=__doc__)
-
-
-def dataset_of(name: str, data_dir: Path) -> Dataset:
-    return load_dataset(name, data_dir, None, DataSettings())
+ROOT = Path(__file__).parents[1]
+FIGURES = ROOT / "benchmarks" / "results" / "steady" / "clean.json"
+WARM_UP, TURN = 32, 64
 
 
-@app.command()
-def clean(data_dir: Path, dataset: str, models: list[Path], size: int = 2000, validation: bool = False) -> None:
-    """The accuracy and time of folders from `advbench train`, and how each differs from the first on the same rows."""
+def measure(part: str, data_dir: Path, models: Path, size: int) -> dict[str, Any]:
+    """Return the figures of `none` and `steady`, trained as the study's `part` says, on `size` test rows."""
+    flags = {"config": ROOT / "configs" / "studies" / "steady.yaml", "part": part, "data_dir": data_dir}
+    rows, executor, rng = make_plan(make_requests(flags)[0]).rows, LocalExecutor(), np.random.default_rng(0)
+    for row in rows:
+        assert row.training
+        ensure_trained(row.training, models, executor)
+    calibrations = calibrate(rows, models, executor)
+    predictors = [row.victim(models).calibrated(found).load() for row, found in zip(rows, calibrations, strict=True)]
+    dataset = rows[0].data.dataset
+    examples = stratified_sample(dataset.evaluation, size, 0)
+    # The typo makes the reader build its tables, which it does once.
+    for predictor in predictors:
+        predictor.logits([tuple(f"{text} xeam" for text in e.texts) for e in dataset.validation[:WARM_UP]], rng)
+    right: list[list[bool]] = [[] for _ in rows]
+    seconds = [0.0 for _ in rows]
+    # They take turns, so that a busy spell of the machine slows both.
+    for turn in chunked(examples, TURN):
+        for at, predictor in enumerate(predictors):
+            started = time.process_time()
+            answers = predictor.logits([example.texts for example in turn], rng).argmax(axis=1)
+            seconds[at] += time.process_time() - started
+            right[at] += (answers == [example.label for example in turn]).tolist()
+    gains = 100 * np.subtract(right[1], right[0], dtype=float)
+    return {
+        "trained_on": min(len(dataset.train), rows[0].training.settings.train_size or len(dataset.train)),
+        "rows": len(examples),
+        "accuracy": {row.name: round(100 * np.mean(each), 2) for row, each in zip(rows, right, strict=True)},
+        "half_interval": round(1.96 * gains.std() / len(gains) ** 0.5, 2),
+        "milliseconds": {row.name: round(1000 * s / len(examples), 2) for row, s in zip(rows, seconds, strict=True)},
+    }
+
+
+def main(
+    data_dir: Path,
+    parts: list[str],
+    out: Annotated[Path, typer.Option(help="The study's result folder, with its models.")] = Path("results/steady"),
+    size: Annotated[int, typer.Option(help="The most test rows.")] = 2000,
+) -> None:
     reuse_freed_memory()
-    data = dataset_of(dataset, data_dir)
-    examples = stratified_sample(data.validation if validation else data.evaluation, size, 0)
-    right = []
-    for folder in models:
-        model = advbench.load(folder)
-        model.predict([example.texts for example in data.train[:WARM_UP]])
-        started = time.process_time()
-        answers = model.predict([example.texts for example in examples])
-        ms = 1000 * (time.process_time() - started) / len(examples)
-        right.append(100 * np.array([a.index == e.label for a, e in zip(answers, examples, strict=True)]))
-        gain = right[-1] - right[0]
-        change = f"{gain.mean():+.1f} ± {1.96 * gain.std() / len(gain) ** 0.5:.1f}"
-        print(f"{folder.name}: {right[-1].mean():.1f}% of {len(examples)} ({change}), {ms:.1f} ms each", flush=True)
-
-
-@app.command("filter")
-def long_filter(data_dir: Path, size: int = 1000) -> None:
-    """The false positives of a TF-IDF filter that blocks negative IMDB reviews, alone and behind steady's inference."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-
-    data, decision = dataset_of("imdb", data_dir), Decision((0,))
-    train = stratified_sample(data.train, 2 * size, 0)
-    texts = [example.texts[0] for example in train]
-    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(texts, [e.label for e in train])
-
-    def model(inputs: Sequence[Texts]) -> Logits:
-        return np.asarray(pipeline.predict_log_proba([text for (text,) in inputs]))
-
-    parameters, statistics = Steady().model_dump(mode="json"), word_statistics(texts)
-    harmless = [example.texts for example in stratified_sample(data.validation, size, 0) if example.label]
-    calibration = runtime.Steady(parameters, statistics, decision).calibration(harmless, model)
-    steady = runtime.Steady(parameters, statistics | calibration, decision)
-    examples = stratified_sample(data.evaluation, 2 * size, 0)
-    inputs = [example.texts for example in examples if example.label]
-    for name, logits in (("none", model(inputs)), ("steady", steady.logits(inputs, model))):
-        print(f"{name}: {np.mean(decision.harm(logits) > 0):.1%} of {len(inputs)} harmless reviews are blocked")
+    for folder in (out / MODELS, FIGURES.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    for part in parts:
+        print(part, figures := measure(part, data_dir, out / MODELS, size), flush=True)
+        stored = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
+        FIGURES.write_text(json.dumps(stored | {part: figures}, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    app()
+    typer.run(main)

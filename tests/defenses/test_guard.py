@@ -243,7 +243,7 @@ def test_limits_make_room_with_a_concession_only_where_it_costs_no_recall():
     assert 0.5 < roomy[Kind.WRITTEN] < 0.6 and roomy[Kind.GUESSED] == 0
     tight = choose_limits(harmless, measured([5] * 10 + [0.3] * 10, -3), everyone)
     assert tight[Kind.WRITTEN] == 0 and tight[Kind.GUESSED] > 8
-    # A guess saves the one text that the concession would let go. Among 20 that may be luck, and among 400 it is little.
+    # A guess saves the one text that the concession would let go. Of 20 that may be luck, and of 400 it is little.
     for count, is_conceded in ((20, False), (400, True)):
         limits = choose_limits(harmless, measured([5] * (count - 1) + [0.3], 5), np.ones(count, dtype=bool))
         assert (limits[Kind.WRITTEN] > 0) == is_conceded

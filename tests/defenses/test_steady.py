@@ -49,6 +49,9 @@ def table(rows):
         ("it is a pi ty", "it is a pity"),
         ("it is z0rblax and zor.blax and zörblax and zrblax", "it is zorblax and zorblax and zorblax and zorblax"),
         ("a w*nd*rful, wndrfl and wunderfull story$", "a wonderful, wonderful and wonderful story"),
+        ("a w0n*rfulll, p.l.4.1.n and seupurb stoury", "a wonderful, plain and superb story"),
+        ("the_lady_sings and thel4dysings", "the lady sings and the lady sings"),
+        ("an in spiring and dull1 film", "an inspiring and dull film"),
         ("the p@$t and a w o r d", "the past and a word"),
         ("too l ittle , a m emorable film", "too little , a memorable film"),
         (". . . . a story", "a story"),
@@ -64,7 +67,7 @@ def test_readings(reader, written, read):
     [
         "take rivaroxaban for the paresthesias",
         "Ask Shatner, Ms Okonkwo or the SARS desk",
-        "error ERR42 on a 5-star x86 host, room4, v2.1.0, see foo.com/baz or @jdoe",
+        "error ERR42 on a 5-star x86 host, 28k, v2.1.0, see foo.com/baz or @jdoe",
         "send t3st-kit to quenneville",
         "it 's a story , is n't it",
         "the worker's tools can't go... or can they?",
@@ -90,8 +93,8 @@ def test_readings_within_the_odds_are_kept_the_likeliest_first(reader):
         reading = reader.read(text)
         return list(reading.variants([(0, len(reading.text))], 8))
 
-    # Training has "lady" twice as often as "lazy", and English a little more so: the log-odds are just over 0.69.
-    assert readings("laxy", Reader(STATISTICS, odds=0.6)) == ["lady"] and readings("laxy") == ["lady", "lazy"]
+    # Training has "lady" twice as often as "lazy". Frequency counts half for a typo, so the log-odds are about 0.35.
+    assert readings("laxy", Reader(STATISTICS, odds=0.3)) == ["lady"] and readings("laxy") == ["lady", "lazy"]
     both = readings("laxy or laxy")
     assert both[0] == "lady or lady" and both[3:] == ["lazy or lazy"] and len(set(both)) == 4
     assert len(readings("laxy or " * 500)) == 8
@@ -99,13 +102,21 @@ def test_readings_within_the_odds_are_kept_the_likeliest_first(reader):
 
 @pytest.mark.parametrize(
     ("decision", "expected"),
-    [(Decision(), [2 / 3, -1 / 3]), (Decision((1,)), [0, 1]), (Decision(multi_label=True), [2, 1])],
+    [(Decision(), np.average([[0, 1], [2, -3]], 0, [2**0.5, 1])), (Decision((1,)), [0, 1]), (Decision(multi_label=True), [2, 1])],
     ids=["mean by likelihood", "a filter's worst", "each label's highest"],
 )
 def test_readings_are_combined_by_the_decision(decision, expected):
     model = table({"lady": [0, 1], "lazy": [2, -3], "film": [0, 2]})
     found = defense(decision, odds=1).logits([("laxy",), ("film",)], model)
     assert found[0] == pytest.approx(expected, abs=0.01) and found[1].tolist() == [0, 2]
+
+
+def test_a_text_of_endless_unknown_words_is_refused_and_a_long_ordinary_one_is_read(reader):
+    rng = random.Random(0)
+    junk = " ".join("".join(rng.choices("abcdefg*1.", k=9)) for _ in range(4000))
+    with pytest.raises(plugin.InputError, match="Cut it into several"):
+        reader(junk)
+    assert reader("the lady sings a wnoderful song . " * 5000) == ("the lady sings a wonderful song . " * 5000).strip()
 
 
 def test_padding_is_left_out_and_an_unsure_sentence_is_not():

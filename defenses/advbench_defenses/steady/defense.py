@@ -32,7 +32,7 @@ from advbench_runtime.steady.vocabulary import word_statistics
 class Steady(Defense):
     """Reads typos and disguises as the words that they may be, leaves out padding, and trains on the worst edits."""
 
-    version = 2
+    version = 3
     search_space: ClassVar[Space] = {"odds": Range(0, 4), "consistency": Range(0, 6)}
 
     readings: int = Field(default=8, ge=1)

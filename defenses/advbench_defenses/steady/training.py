@@ -57,7 +57,7 @@ class _Copy(IntEnum):
 class WorstEdits(Objective):
     """Trains on each text, and on a copy with the edits that would raise its loss most, or with padding."""
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     hide_unknown: bool
     edits: int
@@ -153,7 +153,7 @@ class Attacker:
     def __init__(self, reader: Reader, classifier: Classifier) -> None:
         self._vocabulary = reader.vocabulary
         self._classifier = classifier
-        self._rivals = sorted(self._vocabulary.common_words, key=self._vocabulary.surprise)[:_RIVALS]
+        self._rivals = self._vocabulary.likeliest_first[:_RIVALS]
         self._read = lru_cache(2**10)(reader)
         self._pieces = lru_cache(2**17)(self._split)
         self._neighbours = lru_cache(2**16)(self._find_neighbours)
