@@ -7,8 +7,8 @@ import pytest
 
 from advbench.plugin import load_threat
 from advbench_runtime.english import english_counts
-from advbench_runtime.glyphs import Glyphs
-from advbench_runtime.spelling import Speller
+from advbench_runtime.steady.glyphs import Glyphs
+from advbench_runtime.steady.spelling import Speller
 
 WORDS = ["the", "bad", "bed", "great", "casino", "lottery", "jackpot", "wonderful", "nation", "winner"]
 

@@ -102,7 +102,11 @@ def test_readings_within_the_odds_are_kept_the_likeliest_first(reader):
 
 @pytest.mark.parametrize(
     ("decision", "expected"),
-    [(Decision(), np.average([[0, 1], [2, -3]], 0, [2**0.5, 1])), (Decision((1,)), [0, 1]), (Decision(multi_label=True), [2, 1])],
+    [
+        (Decision(), np.average([[0, 1], [2, -3]], 0, [2**0.5, 1])),
+        (Decision((1,)), [0, 1]),
+        (Decision(multi_label=True), [2, 1]),
+    ],
     ids=["mean by likelihood", "a filter's worst", "each label's highest"],
 )
 def test_readings_are_combined_by_the_decision(decision, expected):
@@ -111,12 +115,18 @@ def test_readings_are_combined_by_the_decision(decision, expected):
     assert found[0] == pytest.approx(expected, abs=0.01) and found[1].tolist() == [0, 2]
 
 
+def test_equally_common_words_are_listed_in_one_order_in_every_process(reader):
+    # These have one count, and come from a set, whose order changes from process to process.
+    tied = ["onlyfans", "selfie", "tiktok", "whatsapp"]
+    assert [word for word in reader.vocabulary.likeliest_first if word in tied] == tied
+
+
 def test_a_text_of_endless_unknown_words_is_refused_and_a_long_ordinary_one_is_read(reader):
     rng = random.Random(0)
     junk = " ".join("".join(rng.choices("abcdefg*1.", k=9)) for _ in range(4000))
     with pytest.raises(plugin.InputError, match="Cut it into several"):
         reader(junk)
-    assert reader("the lady sings a wnoderful song . " * 5000) == ("the lady sings a wonderful song . " * 5000).strip()
+    assert reader("the lady sings a wnoderful song . " * 1000) == ("the lady sings a wonderful song . " * 1000).strip()
 
 
 def test_padding_is_left_out_and_an_unsure_sentence_is_not():

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 
 import regex
 
-from advbench_runtime.glyphs import HIDDEN, SLIP, Glyphs
 from advbench_runtime.normalizing.alphabets import base_letter
-from advbench_runtime.spelling import LONGEST_WORD, MOST_DAMAGE, Speller
+from advbench_runtime.steady.glyphs import HIDDEN, SLIP, Glyphs
+from advbench_runtime.steady.spelling import LONGEST_WORD, MOST_DAMAGE, Speller
 from advbench_runtime.steady.vocabulary import SHORTEST, SOLID_LENGTH, Vocabulary
 from advbench_runtime.stopwords import NEGATIONS
 

@@ -26,6 +26,7 @@ _PUNCTUATION, _HYPHEN, _LONE_SIGN, _STUCK_SIGN, _STUCK_TO_A_SCRAP = 2.5, 3, 6, 9
 _GLUE, _FURTHER_GLUE, _ABSORBED = 12, 4, 6
 # An affix is a disguise too, so a word under one costs at least the first of these, and the second on top.
 _AFFIXED, _AFFIX = 6, 2.5
+_PLAIN_DISGUISE = TYPO - 2
 _MOST_SEARCHED_LETTERS, _LEAST_SEARCHES, _MOST_SIGNS_AT_AN_END = 13, 12, 3
 
 
@@ -101,7 +102,7 @@ class Stretch:
             for start, end, options in own
         )
         is_glued = any(first.options and second.options for first, second in pairwise(own))
-        return self._is_read(path, TYPO - 2) and not (has_stray_signs or is_glued)
+        return self._is_read(path, _PLAIN_DISGUISE) and not (has_stray_signs or is_glued)
 
     def _likely_spans(self) -> list[Span]:
         tokens = (span for span in self._tokens if self._first <= span[0] < self._stop)

@@ -29,6 +29,7 @@ _STUCK_SIGNS = regex.compile(r"(?<=\S)[^\w\s]|[^\w\s](?=\S)|_")
 _KEPT_PAIRS, _USUAL_LETTER, _USUAL_SIGN = 200_000, 0.002, 0.005
 _NEW_IN_ENGLISH, _FEW_WORDS = 0.01, 1000
 SOLID_LENGTH = 5
+"""A known word of this length is solid: it is read as itself, and seldom as a piece or a disguise of another."""
 _SOLID_SURPRISES = 0, 0, 8.5, 10.5, 12
 """By its length, the surprise under which a shorter word is solid."""
 _WORDS_FOR_TRIGRAMS, _UNSEEN = slice(0, 60_000, 5), 0.05
@@ -110,7 +111,7 @@ class Vocabulary:
         chances = {word: (1 - _SHARE_OF_OWN_WORDS) * count / self._english_total for word, count in english.items()}
         for word in (*self.own_words, *(word for word in self._own if "'" in word)):
             chances[word] = chances.get(word, 0) + _SHARE_OF_OWN_WORDS * self._own[word] / self._own_total
-        return sorted(filter(_SPELT.fullmatch, chances), key=lambda word: -chances[word])
+        return sorted(filter(_SPELT.fullmatch, chances), key=lambda word: (-chances[word], word))
 
     def is_listed(self, word: str) -> bool:
         """Return whether `word` is one of `likeliest_first`, which is quick to tell."""

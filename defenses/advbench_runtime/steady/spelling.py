@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from advbench_runtime.glyphs import ANY, END, HEARD, HIDDEN, LONGEST_GROUP, SLIP, VOWEL, VOWELS, Glyphs, Readings
+from advbench_runtime.steady.glyphs import ANY, END, HEARD, HIDDEN, LONGEST_GROUP, SLIP, VOWEL, VOWELS, Glyphs, Readings
 
 LONGEST_WORD = 24
 MOST_DAMAGE = 8
