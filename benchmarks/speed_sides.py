@@ -16,7 +16,7 @@ TEXTATTACK_BATCH = 32
 
 
 class PaddedClassifier(Classifier):
-    """transformers' model as it loads by default, on batches padded to the longest text."""
+    """transformers' model on batches padded to the longest text. It has advbench's float32 products too."""
 
     first_answers: ClassVar[dict[bytes, Any]] = {}
 

@@ -24,7 +24,7 @@ from advbench.core.registry import THREAT_ATTACKS
 from advbench.core.settings import DataSettings
 from advbench.data.load import load_dataset
 from advbench.data.splits import stratified_sample
-from advbench.models.fast.allocator import reuse_freed_memory
+from advbench.models.fast.allocator import tune_memory
 from advbench.models.finding import identify
 from advbench.models.loading import load_tokenizer
 from advbench.models.model import Access
@@ -92,7 +92,7 @@ def search(side: Side, model: Path, examples: Sequence[Example]) -> Searched:
 
         cached = LikeTextAttack(lambda batch: plain.logits(batch, rng), plain)
     else:
-        reuse_freed_memory()
+        tune_memory()
         classifier, queries = Classifier.load(source, MAX_LENGTH), Counter[str]()
         victim: Predictor = ClassifierPredictor(classifier)
         if side == "black box":

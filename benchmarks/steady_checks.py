@@ -14,7 +14,7 @@ from more_itertools import chunked
 
 from advbench.config.request import make_requests
 from advbench.data.splits import stratified_sample
-from advbench.models.fast.allocator import reuse_freed_memory
+from advbench.models.fast.allocator import tune_memory
 from advbench.pipeline.calibration import calibrate
 from advbench.pipeline.executor import LocalExecutor
 from advbench.pipeline.plan import make_plan
@@ -65,7 +65,7 @@ def main(
     out: Annotated[Path, typer.Option(help="The study's result folder, with its models.")] = Path("results/steady"),
     size: Annotated[int, typer.Option(help="The most test rows.")] = 2000,
 ) -> None:
-    reuse_freed_memory()
+    tune_memory()
     for folder in (out / MODELS, FIGURES.parent):
         folder.mkdir(parents=True, exist_ok=True)
     for part in parts:

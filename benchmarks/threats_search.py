@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 import advbench
 from advbench.core.identity import digest
 from advbench.data.formats import read_table
-from advbench.models.fast.allocator import reuse_freed_memory
+from advbench.models.fast.allocator import tune_memory
 from advbench.plugin import (
     AttackContext,
     Attempt,
@@ -130,7 +130,7 @@ def main(
     exhausted: int | None = None,
     successes: Path | None = None,
 ) -> None:
-    reuse_freed_memory()
+    tune_memory()
     if model in NGRAMS:
         train_file, cache = data_file.with_name("train.jsonl.gz"), cache_dir / model
         victim = CharacterTfIdf(train_file) if model == "char_wb" else TfIdf(model, train_file)

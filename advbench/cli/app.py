@@ -10,6 +10,7 @@ import typer
 from advbench.cli import coverage, doctor, listing, predicting, reporting, running
 from advbench.cli.output import BAD_INPUT, INTERRUPTED, say, show_progress
 from advbench.core.errors import InputError
+from advbench.models.fast.allocator import tune_memory
 
 app = typer.Typer(
     help="Train defenses for text classifiers, attack them, and report numbers that hold.",
@@ -42,6 +43,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command that `arguments`, or else the command line, names. Bad input exits with 2 and one message."""
+    tune_memory()
     show_progress()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

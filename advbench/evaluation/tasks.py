@@ -25,7 +25,7 @@ from advbench.evaluation.noting import NotingPredictor
 from advbench.evaluation.probing import profile_victim
 from advbench.evaluation.victims import VictimSpec
 from advbench.evaluation.watched import WatchedPredictor
-from advbench.models.fast.allocator import return_freed_memory, reuse_freed_memory
+from advbench.models.fast.allocator import return_freed_memory, tune_memory
 from advbench.training.defense import Defense
 
 _REPLAYS_PER_BATCH = 64
@@ -239,7 +239,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._loaded: tuple[VictimSpec, Predictor] | None = None
-        reuse_freed_memory()
+        tune_memory()
 
     def run(self, task: Task) -> Iterator[Any]:
         """Yield the results of `task`, after loading its victim if another is loaded."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from advbench.models.batches import Padded
-from advbench.models.fast.linear import FrozenLinear
+from advbench.models.fast.linear import FrozenLinear, speed_up_linear_layers
 from advbench.models.fast.packed import Linear, PackedEncoder
 from advbench.models.fast.quantized import QuantizedLinear, has_fast_8_bits
 from advbench.models.probes import TYPICAL, agree, is_hooked, probe_inputs
@@ -64,4 +64,5 @@ def hidden_states_of(encoder: Any, tokenizer: Tokenizer) -> Encode:
     with torch.inference_mode():
         if packed is not None and agree(torch.cat(packed.all_rows(probes)), torch.cat(plainly(probes))):
             return packed.all_rows
+    speed_up_linear_layers(encoder)
     return plainly

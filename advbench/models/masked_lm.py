@@ -16,7 +16,7 @@ from advbench.models.batches import batched_by_length
 from advbench.models.devices import choose_device
 from advbench.models.encoders import hidden_states_of
 from advbench.models.fast.allocator import return_freed_memory
-from advbench.models.fast.linear import FrozenLinear
+from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.models.fast.packed import round_up_rows
 from advbench.models.loading import load_model, load_tokenizer
 from advbench.models.source import ModelSource, find_model, has_masked_lm
@@ -66,8 +66,10 @@ class MaskedLM:
         self.tokenizer = load_tokenizer(source, _MAX_LENGTH)
         self._spelling = cache(lambda token: self.tokenizer.pretrained.decode([token]).strip())
         self._hidden_states = hidden_states_of(model.base_model, self.tokenizer)
+        speed_up_linear_layers(model)
         self._transform = head_transform(model)
-        self._decoder = FrozenLinear(model.get_output_embeddings())
+        # It shares its weights with the embeddings. A frozen copy would take another 90 MB.
+        self._decoder = model.get_output_embeddings()
         self._hidden: Batched[bytes, Tensor] = batched_by_length(self._encode, device, _CACHED_TEXTS)
         self._likeliest: Batched[_Question, list[int]] = Batched(self._rank, _CACHED_PLACES)
 

@@ -20,7 +20,7 @@ from advbench.core.types import Example
 from advbench.data.splits import stratified_sample
 from advbench.messages.progress import log, progress_bar
 from advbench.models.classifier import Classifier
-from advbench.models.fast.allocator import return_freed_memory, reuse_freed_memory
+from advbench.models.fast.allocator import return_freed_memory, tune_memory
 from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.training.dropout import ExampleDropout
 from advbench.training.group import Checkpoints, Group
@@ -87,7 +87,7 @@ class Trainer:
 
         It resumes from `checkpoints`, and writes to them about every `checkpoint_seconds`.
         """
-        reuse_freed_memory()
+        tune_memory()
         resumed = self._resume(checkpoints)
         self._next_save = time.monotonic() + checkpoint_seconds
         trainable = [weight for weight in self.classifier.parameters() if weight.requires_grad]

@@ -1,15 +1,22 @@
-"""Tuning glibc's allocator for a process that runs models all day."""
+"""Tuning glibc's allocator and Python's garbage collector for a process that runs models all day."""
 
 import ctypes
+import gc
 import mmap
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MADV_PAGEOUT = 21
+# Python's default is 700 or 2,000. A full collection then comes after two million objects at the earliest.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
-def reuse_freed_memory() -> None:
-    """Keep freed memory for the next tensor, which would otherwise pay for its page faults."""
+def tune_memory() -> None:
+    """Keep freed memory for the next tensor, which would otherwise pay for its page faults, and collect seldom.
+
+    A full collection walks all that torch and transformers have imported, and a search makes objects by the million.
+    """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)

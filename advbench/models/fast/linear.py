@@ -45,7 +45,6 @@ class FrozenLinear:
 
     def __init__(self, *layers: nn.Linear) -> None:
         weights = [layer.weight.detach() for layer in layers]
-        # One layer's weights are shared and not copied: a masked-LM's vocabulary matrix alone is 90 MB.
         self._weight = torch.cat(weights) if len(weights) > 1 else weights[0]
         self._bias = torch.cat([layer.bias.detach() for layer in layers])
         self._onednn = _suits_onednn(self._weight)
