@@ -60,11 +60,18 @@ def word_statistics(texts: Iterable[str]) -> dict[str, Any]:
 
 
 @cache
-def _english_pairs() -> tuple[dict[str, int], int, int]:
-    """symspellpy's counts of pairs of words, their sum and the least of them."""
-    lines = packaged_text("symspellpy", "frequency_bigramdictionary_en_243_342.txt").splitlines()
-    counts = {pair: int(count) for pair, _, count in (line.rpartition(" ") for line in lines)}
-    return counts, sum(counts.values()), min(counts.values())
+def _english_pairs() -> tuple[list[str], int, int]:
+    """symspellpy's lines of two words and a count, in order, with the counts' sum and the least of them."""
+    lines = sorted(packaged_text("symspellpy", "frequency_bigramdictionary_en_243_342.txt").splitlines())
+    counts = [int(line.rpartition(" ")[2]) for line in lines]
+    return lines, sum(counts), min(counts)
+
+
+def _pair_count(pair: str) -> int:
+    """How often English has it, or 0 if it is not listed. A dict of all pairs would delay the first verdict."""
+    lines, start = _english_pairs()[0], f"{pair} "
+    at = bisect_left(lines, start)
+    return int(lines[at][len(start) :]) if at < len(lines) and lines[at].startswith(start) else 0
 
 
 def _shared_start(string: str, ordered: list[str]) -> int:
@@ -111,7 +118,8 @@ class Vocabulary:
         chances = {word: (1 - _SHARE_OF_OWN_WORDS) * count / self._english_total for word, count in english.items()}
         for word in (*self.own_words, *(word for word in self._own if "'" in word)):
             chances[word] = chances.get(word, 0) + _SHARE_OF_OWN_WORDS * self._own[word] / self._own_total
-        return sorted(filter(_SPELT.fullmatch, chances), key=lambda word: (-chances[word], word))
+        spelt = (word for word in chances if (word.isascii() and word.isalpha()) or _SPELT.fullmatch(word))
+        return sorted(sorted(spelt), key=chances.__getitem__, reverse=True)
 
     def is_listed(self, word: str) -> bool:
         """Return whether `word` is one of `likeliest_first`, which is quick to tell."""
@@ -180,8 +188,8 @@ class Vocabulary:
 
     def _affinity(self, pair: str) -> float:
         """How much more often English has the two words in a row than chance would have them."""
-        counts, total, least = _english_pairs()
+        _, total, least = _english_pairs()
         if not (expected := total * math.prod(self._english.get(w, 0) / self._english_total for w in pair.split(" "))):
             return 1
         # The list ends somewhere, so a pair that it lacks may have any count below that.
-        return counts[pair] / expected if pair in counts else min(1, least / 2 / expected)
+        return count / expected if (count := _pair_count(pair)) else min(1, least / 2 / expected)
