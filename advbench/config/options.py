@@ -139,7 +139,7 @@ class Options(Parameters):
     trials: Annotated[int, Flag("N", _TUNE)] = Field(default=12, ge=1)
     """How many settings to try besides the defaults. Default: 12."""
     space: Annotated[dict[str, Any], Flag("KEY=SPACE", _TUNE, "a dict of `Range`s or lists")] = Field(default={})
-    """LOW:HIGH, LOW:HIGH:log or A,B,C for a parameter to search, in place of the defense's own."""
+    """LOW:HIGH, LOW:HIGH:log or A,B,C for a parameter. The defense's others are searched unless --set fixes them."""
     grid: Annotated[bool, Flag(commands=_TUNE)] = False
     """Try a grid in full, in place of Optuna with early stopping."""
     min_cla: Annotated[_Percent | None, Flag("PERCENT", _TUNE)] = None
