@@ -14,7 +14,7 @@ from advbench.core.settings import DataSettings, TrainSettings
 from advbench.core.types import Dataset
 from advbench.data.load import load_dataset
 from advbench.data.splits import stratified_sample
-from advbench.models.source import find_model
+from advbench.models.source import MPNET, find_model
 from advbench.pipeline.executor import LocalExecutor
 from advbench.pipeline.trained_models import ensure_trained
 from advbench.training.objective import Objective
@@ -95,9 +95,13 @@ def _announced(model: str, run: Timed) -> Iterator[Figure]:
 
 def threats(data_dir: Path | None, sizes: tuple[int, int], train_size: int) -> Iterator[Figure]:
     queries, broken = {"black box": 0, "tuned": 0}, {"black box": 0, "tuned": 0}
-    for (name, title, target), size in zip((("sst2", "SST-2", 20), ("ag_news", "AG News", 10)), sizes, strict=True):
+    cases = {}
+    for name, title, size in (("ag_news", "AG News", sizes[1]), ("sst2", "SST-2", sizes[0])):
         data = load_dataset(name, data_dir, None, DataSettings())
-        runs = speed_threats.compare(name, _minilm(data, train_size), stratified_sample(data.validation, size, 0))
+        cases[title] = _minilm(data, train_size), stratified_sample(data.validation, size, 0)
+    compared = speed_threats.compare(cases)
+    for title, target in (("SST-2", 20), ("AG News", 10)):
+        runs, size = compared[title], len(cases[title][1])
         (ours, our_breaks), (theirs, their_breaks) = (
             (sum(runs[side].seconds.values()), sum(runs[side].broken.values())) for side in ("advbench", "tuned")
         )
@@ -133,7 +137,7 @@ def main(
     first_examples: int = 100,
     run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (1600, 24),
     estimate_size: Annotated[tuple[int, int], typer.Option(help="The same for BERT.")] = (640, 40),
-    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (16, 5),
+    threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (50, 20),
     victim_train_size: int = 1600,
 ) -> None:
     if not set(only or ()) <= set(PARTS):
@@ -141,7 +145,7 @@ def main(
     # No side may pay for a download, or fail after the other has been timed.
     for commit in (LAST_RELEASE, EARLIER_SEARCH):
         installed(commit)
-    for model in (SST2_VICTIM, "minilm", "distilbert", "bert", "sentence-transformers/all-mpnet-base-v2"):
+    for model in (SST2_VICTIM, "minilm", "distilbert", "bert", MPNET):
         find_model(model)
     parts = {
         "first-answer": first_answer(["--data-dir", str(data_dir.absolute())] if data_dir else [], first_examples),

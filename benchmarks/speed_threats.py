@@ -8,13 +8,14 @@ Each side runs in a new process, so that no cache is shared. Imports and loading
 import multiprocessing
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
+import torch
 import transformers
 import typer
 from scipy.special import softmax
@@ -41,7 +42,10 @@ from advbench.plugin import (
 )
 from speed_sides import MAX_LENGTH, LikeTextAttack, PaddedClassifier
 
-Side = Literal["advbench", "tuned", "black box"]
+Side = Literal["tuned", "black box", "advbench"]
+SIDES: tuple[Side, ...] = get_args(Side)
+Case = tuple[Path, Sequence[Example]]
+"""A victim's folder, and the examples to attack."""
 BUDGET = 3
 
 
@@ -58,15 +62,27 @@ class Searched:
     """Seconds in each model. The rest of the time is Python's: listing edits, choosing among them, and tokenizing."""
 
 
-def compare(title: str, model: Path, examples: Sequence[Example]) -> dict[Side, Searched]:
-    """Print under `title`, and return, each side's figures for the victim in the folder `model` on `examples`."""
-    print(f"\nThreats on {title}, {len(examples)} examples: seconds / queries / broken")
-    runs: dict[Side, Searched] = {}
-    for side in get_args(Side):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            run = runs[side] = process.submit(search, side, model, examples).result()
+def compare(cases: Mapping[str, Case]) -> dict[str, dict[Side, Searched]]:
+    """Print and return each side's figures for each of `cases`, by its title. Give the longest case first."""
+    spawning = multiprocessing.get_context("spawn")
+    # The sides run at once, each on a core of its own, which takes a third less time than in turn on all cores.
+    with ProcessPoolExecutor(torch.get_num_threads(), spawning, _use_one_thread, max_tasks_per_child=1) as pool:
+        started = {(title, side): pool.submit(search, side, *cases[title]) for title in cases for side in SIDES}
+        runs = {title: {side: started[title, side].result() for side in SIDES} for title in cases}
+    for title, (_, examples) in cases.items():
+        print(f"\nThreats on {title}, {len(examples)} examples: seconds / queries / broken")
+        _show(runs[title])
+    return runs
+
+
+def _use_one_thread() -> None:
+    torch.set_num_threads(1)
+
+
+def _show(runs: Mapping[Side, Searched]) -> None:
+    for side, run in runs.items():
         each = (f"{name} {run.seconds[name]:.1f} / {run.queries[name]} / {run.broken[name]}" for name in run.seconds)
-        print(f"  {side:10}{', '.join(each)}", flush=True)
+        print(f"  {side:10}{', '.join(each)}")
     ours, theirs = (sum(runs[side].seconds.values()) for side in ("advbench", "tuned"))
     profile = {**runs["advbench"].profile, "Python": ours - runs["advbench"].profile.total()}
     shares = ", ".join(f"{part} {spent / ours:.0%}" for part, spent in profile.items())
@@ -74,7 +90,6 @@ def compare(title: str, model: Path, examples: Sequence[Example]) -> dict[Side, 
     ours, theirs = (sum(runs[side].queries.values()) for side in ("black box", "tuned"))
     print(f"  A black box gets {ours / theirs:.0%} of tuned's queries ({ours} and {theirs})")
     print(f"  Broken: {', '.join(f'{side} {sum(run.broken.values())}' for side, run in runs.items())}", flush=True)
-    return runs
 
 
 def search(side: Side, model: Path, examples: Sequence[Example]) -> Searched:
@@ -141,7 +156,7 @@ def _profile(classifier: Classifier, seconds: Counter[str], queries: Counter[str
 
 def main(model: str, dataset: str, data_dir: Path, examples: int = 50) -> None:
     validation = load_dataset(dataset, data_dir, None, DataSettings()).validation
-    compare(dataset, find_model(model).folder, stratified_sample(validation, examples, 0))
+    compare({dataset: (find_model(model).folder, stratified_sample(validation, examples, 0))})
 
 
 if __name__ == "__main__":
