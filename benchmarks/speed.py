@@ -135,7 +135,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
     write: Annotated[bool, typer.Option(help="Put each figure into docs/speed.md as it is measured.")] = False,
     first_examples: int = 100,
-    run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (1600, 24),
+    run_size: Annotated[tuple[int, int], typer.Option(help="Texts trained on and attacked.")] = (6826, 100),
     estimate_size: Annotated[tuple[int, int], typer.Option(help="The same for BERT.")] = (640, 40),
     threat_examples: Annotated[tuple[int, int], typer.Option(help="Of SST-2 and of AG News.")] = (50, 20),
     victim_train_size: int = 1600,
