@@ -65,7 +65,7 @@ class Searched:
 def compare(cases: Mapping[str, Case]) -> dict[str, dict[Side, Searched]]:
     """Print and return each side's figures for each of `cases`, by its title. Give the longest case first."""
     spawning = multiprocessing.get_context("spawn")
-    # The sides run at once, each on a core of its own, which takes a third less time than in turn on all cores.
+    # The sides run at once, each on a core of its own, so that no core idles while a search runs Python.
     with ProcessPoolExecutor(torch.get_num_threads(), spawning, _use_one_thread, max_tasks_per_child=1) as pool:
         started = {(title, side): pool.submit(search, side, *cases[title]) for title in cases for side in SIDES}
         runs = {title: {side: started[title, side].result() for side in SIDES} for title in cases}

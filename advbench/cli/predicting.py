@@ -38,7 +38,6 @@ def predict(
     """Classify texts with a defended model."""
     from advbench.core.settings import DataSettings, ModelSettings
     from advbench.data.unlabelled import stream_texts
-    from advbench.models.fast.allocator import tune_memory
 
     if bool(texts) == (input is not None):
         raise InputError("Give either texts or --input FILE.")
@@ -46,7 +45,6 @@ def predict(
     if unknown := values.keys() - set(_SETTINGS):
         raise unknown_name("setting", min(unknown), _SETTINGS)
     trust_code = ModelSettings.parse({"trust_code": values.pop("trust_code", False)}, "").trust_code
-    tune_memory()
     wrapped, device = values.pop("wrapped_model", None), values.pop("device", "auto")
     model = advbench.load(model_dir, model=wrapped, device=device, seed=seed, trust_code=trust_code)
     width, listed = len(model.columns), texts or []

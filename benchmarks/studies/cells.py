@@ -29,6 +29,12 @@ class Row:
         """Any cell, for the figures that are the whole row's."""
         return next(iter(self.cells.values()))
 
+    def held(self, attack: str) -> list[bool]:
+        """Return for each example whether it withstood `attack`, and the replay of the text that broke `none`."""
+        direct = self.cells[attack, "direct"]
+        replayed = self.cells.get((attack, "transfer"), direct)["verdicts"]
+        return [own == 1 and other != 0 for own, other in zip(direct["verdicts"], replayed, strict=True)]
+
 
 def as_published(cell: Cell, machine: str) -> Published:
     """A finding's evidence may quote a text, so only its code is kept.

@@ -18,8 +18,7 @@ def _still_blocked(row: Row, threat: str) -> str:
     """Of the texts that are blocked clean. One is lost if the search or a replay of the control's text broke it."""
     if (direct := row.cells.get((threat, "direct"))) is None:
         return ""
-    replayed = row.cells.get((threat, "transfer"), direct)["verdicts"]
-    held = sum(own == 1 and other != 0 for own, other in zip(direct["verdicts"], replayed, strict=True))
+    held = sum(row.held(threat))
     held, proved = (100 * count / (direct["recall"] * direct["n"] / 100) for count in (held, direct["proved"]))
     return f"{held:.0f}" + f" ({proved:.0f})" * bool(proved)
 

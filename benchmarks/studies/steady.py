@@ -4,7 +4,7 @@ import json
 from statistics import fmean
 
 from advbench.results.metrics import wilson_interval
-from studies.cells import RESULTS, Row, all_rows, rows_of
+from studies.cells import RESULTS, all_rows, rows_of
 from studies.layout import Lines
 
 # Each attack's part of the study, and its title.
@@ -26,15 +26,8 @@ _ABLATIONS = {
 _DATA = {"sst2": "SST-2", "ag-news": "AG News", "imdb": "IMDB", "qqp": "QQP pairs", "distilbert": "SST-2, DistilBERT"}
 
 
-def _held(row: Row, attack: str) -> list[bool]:
-    """For each sentence, whether it withstood the attack and the replay of the text that broke `none`."""
-    direct = row.cells[attack, "direct"]
-    replayed = row.cells.get((attack, "transfer"), direct)["verdicts"]
-    return [own == 1 and other != 0 for own, other in zip(direct["verdicts"], replayed, strict=True)]
-
-
 def _searched(attack: str) -> list[bool]:
-    return _held(rows_of("steady", _ATTACKS[attack][0])["steady"], attack)
+    return rows_of("steady", _ATTACKS[attack][0])["steady"].held(attack)
 
 
 def _both(first: list[bool], second: list[bool]) -> list[bool]:
@@ -53,7 +46,7 @@ def attacks_table() -> Lines:
         figures = []
         for name in ("none", "steady"):
             row = rows_of("steady", part)[name]
-            held = _held(row, attack)
+            held = row.held(attack)
             figures += [f"{row.cells[attack, 'direct']['cla']:.1f}", _percent(held)]
         low, high = wilson_interval(sum(held), len(held))
         lines.append([title, str(len(held)), *figures[:-1], f"{figures[-1]} ({low:.0f} to {high:.0f})"])
@@ -65,7 +58,7 @@ def informed_table() -> Lines:
     informed = rows_of("steady", "informed")["steady"]
     lines = [["<Threat", "Sentences", "The search", "Informed", "Both"]]
     for threat, attack in _INFORMED.items():
-        theirs = _held(informed, attack)
+        theirs = informed.held(attack)
         ours = _searched(threat)[: len(theirs)]
         lines.append([threat, str(len(theirs)), *map(_percent, (ours, theirs, _both(ours, theirs)))])
     return lines
@@ -77,7 +70,7 @@ def ablation_table() -> Lines:
     for row in all_rows("steady"):
         if row.part in _ABLATIONS and row.defense == "steady":
             for threat in (attack for attack, mode in row.cells if mode == "direct"):
-                without = _held(row, threat)
+                without = row.held(threat)
                 figures = map(_percent, (_searched(threat)[: len(without)], without))
                 lines.append([_ABLATIONS[row.part], threat, str(len(without)), *figures])
     return lines

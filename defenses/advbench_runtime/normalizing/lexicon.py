@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from advbench_runtime.english import english_counts, packaged_text
+from advbench_runtime.english import english_counts, packaged_text, pair_count
 from advbench_runtime.stopwords import STOPWORDS
 
 # Counts are symspellpy's, from a corpus of about this many words.
@@ -67,16 +67,9 @@ def _english() -> tuple[dict[str, int], dict[str, str], frozenset[str]]:
     return counts, plain, frozenset(names)
 
 
-@cache
-def _pairs() -> frozenset[str]:
-    return frozenset(
-        re.findall(r"(\S+ \S+) \d+", packaged_text("symspellpy", "frequency_bigramdictionary_en_243_342.txt"))
-    )
-
-
 def is_usual_pair(first: str, second: str) -> bool:
     """Return whether `first` and `second` are among the common pairs of English words."""
-    return f"{first} {second}" in _pairs()
+    return pair_count(f"{first} {second}") > 0
 
 
 class Lexicon:

@@ -13,7 +13,7 @@ import regex
 from rapidfuzz.distance import Prefix
 
 from advbench_runtime.counts import count_in, private_counts
-from advbench_runtime.english import english_counts, packaged_text
+from advbench_runtime.english import english_counts, english_pairs, pair_count
 from advbench_runtime.normalizing.lexicon import FUNCTION_WORDS, Lexicon
 from advbench_runtime.privacy import word_digest
 
@@ -60,18 +60,10 @@ def word_statistics(texts: Iterable[str]) -> dict[str, Any]:
 
 
 @cache
-def _english_pairs() -> tuple[list[str], int, int]:
-    """symspellpy's lines of two words and a count, in order, with the counts' sum and the least of them."""
-    lines = sorted(packaged_text("symspellpy", "frequency_bigramdictionary_en_243_342.txt").splitlines())
-    counts = [int(line.rpartition(" ")[2]) for line in lines]
-    return lines, sum(counts), min(counts)
-
-
-def _pair_count(pair: str) -> int:
-    """How often English has it, or 0 if it is not listed. A dict of all pairs would delay the first verdict."""
-    lines, start = _english_pairs()[0], f"{pair} "
-    at = bisect_left(lines, start)
-    return int(lines[at][len(start) :]) if at < len(lines) and lines[at].startswith(start) else 0
+def _pair_totals() -> tuple[int, int]:
+    """The sum of the counts of English pairs, and the least of them."""
+    counts = [int(line.rpartition(" ")[2]) for line in english_pairs()]
+    return sum(counts), min(counts)
 
 
 def _shared_start(string: str, ordered: list[str]) -> int:
@@ -188,8 +180,8 @@ class Vocabulary:
 
     def _affinity(self, pair: str) -> float:
         """How much more often English has the two words in a row than chance would have them."""
-        _, total, least = _english_pairs()
+        total, least = _pair_totals()
         if not (expected := total * math.prod(self._english.get(w, 0) / self._english_total for w in pair.split(" "))):
             return 1
         # The list ends somewhere, so a pair that it lacks may have any count below that.
-        return count / expected if (count := _pair_count(pair)) else min(1, least / 2 / expected)
+        return count / expected if (count := pair_count(pair)) else min(1, least / 2 / expected)
