@@ -1,7 +1,7 @@
 """A transformer with a classification head: differentiable for training, cached and batched for attacks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from advbench.core.errors import InputError, describe
 from advbench.models.batches import LengthBatcher, Padded, batched_by_length
 from advbench.models.calling import Caller
 from advbench.models.encoders import packed_copy, quantized_copy, suits_packing
+from advbench.models.fast.last_layer import first_token_only
 from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.models.fast.packed import PackedEncoder
 from advbench.models.heads import AS_FUNCTION
@@ -152,7 +153,8 @@ class Classifier(nn.Module):
 
     def forward(self, batch: Padded, embeddings: Tensor | None = None) -> Tensor:
         """Return a batch's logits, with gradients. `embeddings` stand in for those of its words."""
-        return _as_classes(self._call(self.model, batch, embeddings)[0])
+        with first_token_only(self.model) if self.model.training else nullcontext():
+            return _as_classes(self._call(self.model, batch, embeddings)[0])
 
     def encode(self, batch: Padded, embeddings: Tensor | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Return what `forward` does, and the hidden states from the embedding layer's to the last."""

@@ -4,7 +4,6 @@ import io
 import math
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -25,7 +24,6 @@ from advbench.models.fast.linear import speed_up_linear_layers
 from advbench.training.dropout import ExampleDropout
 from advbench.training.group import Checkpoints, Group
 from advbench.training.history import History
-from advbench.training.last_layer import first_token_only
 from advbench.training.objective import Objective, Step
 from advbench.training.precision import half_precision
 from advbench.training.schedule import bucketed_batches, learning_rate
@@ -206,9 +204,7 @@ class Trainer:
         encoded = classifier.tokenizer.encode([example.texts for example in own])
         batch = classifier.pad(self.objective.inputs(classifier, encoded, step))
         labels = torch.tensor([example.label for example in own], device=classifier.device)
-        # Another loss may read the last layer's other tokens.
-        is_plain = type(self.objective).loss is Objective.loss
-        with self._autocast, first_token_only(classifier.model) if is_plain else nullcontext():
+        with self._autocast:
             loss = self.objective.loss(classifier, batch, labels, step)
         step.backward(loss)
         self.group.sum_gradients(self._weights)
