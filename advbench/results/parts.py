@@ -127,10 +127,13 @@ class Breakdown:
         """Return the breakdown of `records`, which the cell `info` of `row` holds."""
         is_fixed, names, profile = info.mode == "fixed", row.info.label_names, row.known_profile
         exact_to = min((record.exact_to for record in records if metrics.was_attacked(record)), default=0)
+        searches = [cell.info for cell in row.cells.values()] if info.mode == "both" else [info]
+        # The trick of a first break says nothing of the others.
+        has_tricks = info.column.is_queried and not any(own.parameters.get("first_break") for own in searches)
         return cls(
             curve=metrics.accuracy_curve(records, info.budgets),
             exact=[budget for budget in info.budgets if budget != "all" and int(budget) <= exact_to],
-            by_trick=metrics.successes_by_trick(records) if info.column.is_queried else None,
+            by_trick=metrics.successes_by_trick(records) if has_tricks else None,
             by_class=None if is_fixed else metrics.figures_by_class(records, names),
             by_method=metrics.accuracy_by_method(records) if is_fixed else None,
             f1=metrics.positive_f1(records) if is_fixed and len(names) == 2 else None,

@@ -97,6 +97,11 @@ class CellInfo:
     def column(self) -> Column:
         return Column(self.attack, self.mode)
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those of the attack. A worst case has none."""
+        return dict(self.protocol.get("parameters", {}))
+
     def why_not(self, earlier: "CellInfo") -> str:
         """Return what keeps the records of `earlier`, a cell of the same attack, from standing for this one's."""
         keys = sorted(

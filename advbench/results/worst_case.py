@@ -48,7 +48,7 @@ def _settled(cell: StoredCell, row: StoredRow) -> dict[str, Record]:
     """An example that an attack has no edit for is held, if it survived an attack that includes that one."""
     records = dict(cell.records)
     # A replay, or a search whose queries are capped, may try nothing though there are edits.
-    if cell.info.mode != "direct" or cell.info.protocol.get("parameters", {}).get("max_queries"):
+    if cell.info.mode != "direct" or cell.info.parameters.get("max_queries"):
         return records
     for wider in (other for other in row.cells.values() if cell.info.folder_name in other.info.includes):
         for key, shown in wider.records.items():

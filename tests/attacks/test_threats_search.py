@@ -188,6 +188,33 @@ def test_without_a_majority_the_text_with_most_errors_is_returned():
     assert result.wrong_once and 1 <= cost(result) <= 3
 
 
+@pytest.mark.parametrize("scores", ["graded", "labels"])
+@pytest.mark.parametrize("name", ["typos", "disguises"])
+@pytest.mark.parametrize("needed", [1, 3, 4])
+def test_stopping_at_the_first_break_changes_no_verdict(name, scores, needed):
+    victim = Keywords(needed, scores)
+    whole, first = (attempt(name, victim, first_break=stops) for stops in (False, True))
+    assert is_wrong(victim, first.texts) == (needed <= 3) and cost(first) <= 3 and first.stopped_by is None
+    assert first.queries < whole.queries if needed <= 3 else first == whole
+
+
+@pytest.mark.slow
+def test_a_mixture_stops_at_the_first_break_of_a_member_and_claims_no_smaller_budget():
+    victim = Keywords(2)
+    member, mixture = (attempt(name, victim, first_break=True) for name in ("typos", "mixture"))
+    assert (mixture.edits, mixture.queries) == (member.edits, member.queries)
+    budgets = [load_attack(name, first_break=True).budgets() for name in ("typos", "mixture", "padding")]
+    assert budgets == [("3",), ("all",), load_attack("padding").budgets()]
+
+
+@pytest.mark.parametrize(("error_rate", "stops"), [(0.45, True), (0.05, False)])
+def test_against_noise_the_first_break_is_a_text_that_is_wrong_more_than_rarely(error_rate, stops):
+    victim = Function(lambda text, rng: 1 if "clever" in text or rng.random() > error_rate else -1)
+    whole, first = (attempt("typos", victim, context={"randomized": True}, first_break=s) for s in (False, True))
+    assert "clever" not in first.texts[0]
+    assert first.queries < whole.queries / 2 if stops else first == whole
+
+
 def test_exhaustion_finds_the_one_typo_that_breaks():
     victim = Function(lambda text, _: 0.5 - ("endxng" in text))
     result = attempt("typos", victim, exhaustive=True)

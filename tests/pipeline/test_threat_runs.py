@@ -109,6 +109,15 @@ def test_a_trick_is_counted_under_the_attack_that_found_it(cli):
     ]
 
 
+@pytest.mark.slow
+def test_the_first_break_gives_the_same_held_and_no_figure_that_it_did_not_search_for(cli):
+    whole, first = (run(needs_three, "typos", first_break=stops) for stops in (False, True))
+    assert [cell.held for cell in first] == [cell.held for cell in whole] == [0, 0]
+    assert all(cell.by_trick for cell in whole) and not any(cell.by_trick for cell in first)
+    assert cell_of(first, attack="typos").curve == {"3": 0}
+    assert "by trick" not in cli("report", "advbench-results").out
+
+
 def test_a_corrector_that_trusts_first_and_last_letters_holds_only_with_the_edges_kept():
     def model(texts):
         corrected = (re.sub(r"\bq\w{4,6}y\b", "quality", text) for text in texts)

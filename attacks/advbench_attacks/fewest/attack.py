@@ -44,6 +44,8 @@ class ThreatAttack(Attack):
     """Multiplies the queries of each stage. More finds more, and takes longer."""
     exhaustive: bool = False
     """Try every single edit that is listed. Where those are all, as for typos, the figure at one edit is exact."""
+    first_break: bool = False
+    """Stop at the first text that loses an example. Held comes sooner, but the fewest edits and most tricks go."""
     screen: bool = True
     """Let an 8-bit copy of the model choose what to try, where that is faster. The model itself gives each verdict."""
     edit: Editable = "second"
@@ -82,7 +84,9 @@ class ThreatAttack(Attack):
         if self._prepared.budgets:
             return self._prepared.budgets
         numbers = range(1, (_DEFAULT_WORDS if self.words == "all" else self.words) + 1)
-        return (*map(str, numbers), *(["all"] if self._everywhere else []))
+        budgets = (*map(str, numbers), *(["all"] if self._everywhere else []))
+        # No smaller success than the first is looked for, so a smaller budget's figure would be too high.
+        return budgets[-1:] if self.first_break else budgets
 
     def includes(self, other: Attack) -> bool:
         if not isinstance(other, ThreatAttack) or self.edit not in (other.edit, "both"):
@@ -109,7 +113,7 @@ class ThreatAttack(Attack):
             # Without the attack's name, so that a mixture asks what its members did, and finds it cached.
             seed = derive_seed(context.seed, "threats", example.id)
             victim_seed, cap = derive_seed(seed, context.name, "victim"), self.max_queries or sys.maxsize
-            oracle = Oracle(predictor, screen, example, victim_seed, context.randomized, words, cap)
+            oracle = Oracle(predictor, screen, example, victim_seed, context.randomized, words, cap, self.first_break)
             return Job(Search(plan, oracle, seed), seed, reuses_answers=not context.randomized)
 
         for finished in run_jobs(map(job, examples), context.in_flight, context.time_limit):

@@ -23,6 +23,8 @@ _TEXTS_PER_CALL = 64
 _FIRST_DRAWS, _LEADER_DRAWS, _MAX_DRAWS = 5, 20, 160
 # Thousands of texts may be put to the test, so each is held to three standard errors.
 _CONFIRMING_ERRORS = 3
+# An example is lost at one error in ten. Its verdict comes from fresh draws, which this rate hardly ever passes.
+_LOSING_RATE = 0.25
 _LEADER_TRIALS = 16
 _FINAL_ROUNDS = ((16, 20), (4, 60))
 # A screened score this near to a wrong answer may be one.
@@ -32,6 +34,10 @@ _LAST_CHECKS = 4
 
 class OutOfQueries(Exception):
     """The example's cap on queries is reached."""
+
+
+class Lost(Exception):
+    """A text has been found on which the example does not hold, and no more was asked for."""
 
 
 @dataclass
@@ -60,7 +66,12 @@ class _Answers:
 
     @property
     def is_mostly_wrong(self) -> bool:
-        return 2 * self.wrong - len(self.margins) >= _CONFIRMING_ERRORS * math.sqrt(len(self.margins))
+        return self.errs_more_than(0.5)
+
+    def errs_more_than(self, rate: float) -> bool:
+        """Return whether the answers so far show that more than the share `rate` of all answers are wrong."""
+        draws = len(self.margins)
+        return self.wrong - rate * draws >= _CONFIRMING_ERRORS * math.sqrt(rate * (1 - rate) * draws)
 
 
 class Oracle:
@@ -76,6 +87,7 @@ class Oracle:
         randomized: Whether the victim's answers vary, so that each text needs several draws.
         words: The most words that a success may touch.
         max_queries: Asking for more raises `OutOfQueries`.
+        first_break: Whether the first text that loses the example becomes the best, and raises `Lost`.
     """
 
     def __init__(
@@ -87,6 +99,7 @@ class Oracle:
         randomized: bool,
         words: int,
         max_queries: int,
+        first_break: bool,
     ) -> None:
         self.predictor = predictor
         self.example = example
@@ -102,6 +115,7 @@ class Oracle:
         self._nearest_miss: dict[int, float] = {}
         self._rng = np.random.default_rng(seed)
         self._max_queries = max_queries
+        self._first_break = first_break
         self._answers: dict[Edits, _Answers] = {}
         self._unlimited_tricks: set[str] = set()
 
@@ -265,7 +279,11 @@ class Oracle:
         self.has_tested |= bool(edits)
         self.wrong_once |= seen.wrong > 0
         is_settled = not self.randomized or len(seen.margins) >= _MAX_DRAWS
-        if not (seen.is_mostly_wrong or (is_settled and seen.error_rate > 0.6)):
+        is_success = seen.is_mostly_wrong or (is_settled and seen.error_rate > 0.6)
+        if self._first_break and (is_success or seen.errs_more_than(_LOSING_RATE)):
+            self.best = edits
+            raise Lost
+        if not is_success:
             return
         if seen.cost < self.fewest:
             self.best = edits

@@ -15,7 +15,7 @@ from more_itertools import chunked, partition
 from advbench.plugin import Edit, Limits, Place, Threat, word_spans
 from advbench_attacks.fewest.additions import search_additions
 from advbench_attacks.fewest.importance import shrink, word_importance
-from advbench_attacks.fewest.oracle import NOTHING, Edits, Oracle, OutOfQueries
+from advbench_attacks.fewest.oracle import NOTHING, Edits, Lost, Oracle, OutOfQueries
 from advbench_attacks.fewest.step import Stepper
 from advbench_attacks.fewest.sweeps import sweeps, try_each_trick
 from advbench_attacks.fewest.words import Words, apart, in_order, overlaps, place_of
@@ -105,6 +105,8 @@ class Search:
                 oracle.settle()
         except OutOfQueries:
             self.is_cut_short = True
+        except Lost:
+            pass
         finally:
             if self._stepper:
                 self._stepper.close()
