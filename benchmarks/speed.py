@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md, each beside what it is compared with. Nothing else should run meanwhile."""
+"""Every figure of docs/speed.md. Nothing else should run meanwhile."""
 
 import re
 from collections.abc import Iterator
@@ -19,13 +19,14 @@ from advbench.pipeline.executor import LocalExecutor
 from advbench.pipeline.trained_models import ensure_trained
 from advbench.training.objective import Objective
 from advbench.training.task import TrainingTask
-from speed_commands import CACHE, ROOT, Timed, installed, timed_run
+from speed_commands import Timed, timed_run
 from speed_sides import MAX_LENGTH
 
+ROOT = Path(__file__).parents[1]
+CACHE = ROOT / ".bench_cache"
 PAGE = ROOT / "docs" / "speed.md"
 PARTS = ("first-answer", "run", "estimate", "threats")
 SST2_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-LAST_RELEASE, EARLIER_SEARCH = "e9c9819", "45d40e7"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Figure:
     name: str
     size: str
     ours: str
-    beside: str
+    beside: str = ""
     ratio: str = ""
     target: str = ""
     is_met: bool = True
@@ -48,32 +49,23 @@ class Figure:
 def first_answer(data_flags: list[str], examples: int) -> Iterator[Figure]:
     flags = ["--model", SST2_VICTIM, "--no-train", "--attack", "threats", "--dataset", "sst2"]
     flags += ["--examples", str(examples), *data_flags]
-    now, then = timed_run(flags), timed_run(flags, EARLIER_SEARCH)
-    ratio = then.seconds / now.seconds
-    times = (f"{run.seconds:.0f} s" for run in (now, then))
-    yield Figure("First answer", f"{examples} texts", *times, f"{ratio:.1f}x", "3x", ratio >= 3)
-    second = now.second_of(r"So far .* worst-case")
-    share = second / now.seconds
+    run = timed_run(flags)
+    yield Figure("First answer", f"{examples} texts", f"{run.seconds:.0f} s")
+    second = run.second_of(r"So far .* worst-case")
+    share = second / run.seconds
     yield Figure("Its first figures", "", f"{second:.0f} s", "", f"{share:.0%}", "20%", share <= 0.2)
-    yield Figure("Its memory", "", f"{now.peak_gb:.2f} GB", f"{then.peak_gb:.2f} GB", "", "2 GB", now.peak_gb < 2)
-    yield from _announced("DistilBERT", now)
-    for title, run in (("Today", now), (EARLIER_SEARCH, then)):
-        each = (f"{cell['attack']} {cell['held']:.0f}% / {cell['mean_queries'] or 0:.0f}" for cell in run.cells)
-        print(f"{title}, held / queries: {', '.join(each)}")
+    yield Figure("Its memory", "", f"{run.peak_gb:.2f} GB", target="2 GB", is_met=run.peak_gb < 2)
+    yield from _announced("DistilBERT", run)
+    each = (f"{cell['attack']} {cell['held']:.0f}% / {cell['mean_queries'] or 0:.0f}" for cell in run.cells)
+    print(f"Held / queries: {', '.join(each)}")
 
 
 def make_run(train_size: int, examples: int) -> Iterator[Figure]:
     flags = ["--defense", "ddm", "--attack", "all", "--examples", str(examples), "--set", f"train_size={train_size}"]
-    now, then = timed_run(flags), timed_run(flags, LAST_RELEASE)
-    ratio, size = then.seconds / now.seconds, f"{examples} texts"
-    yield Figure("`make run`", size, f"{now.seconds:.0f} s", f"{then.seconds:.0f} s", f"{ratio:.1f}x", "2x", ratio >= 2)
-    sides = (
-        f"{run.training_seconds:.0f} s, {run.trainings['none']['best_accuracy']:.1f}% right" for run in (now, then)
-    )
-    yield Figure(
-        "Its training", f"{train_size:,} texts", *sides, f"{then.training_seconds / now.training_seconds:.1f}x"
-    )
-    yield from _announced("MiniLM", now)
+    run = timed_run(flags)
+    yield Figure("`make run`", f"{examples} texts", f"{run.seconds:.0f} s")
+    yield Figure("Its training", f"{train_size:,} texts", f"{run.training_seconds:.0f} s")
+    yield from _announced("MiniLM", run)
 
 
 def estimate(train_size: int, examples: int) -> Iterator[Figure]:
@@ -143,8 +135,6 @@ def main(
     if not set(only or ()) <= set(PARTS):
         raise typer.BadParameter(f"choose among {', '.join(PARTS)}", param_hint="--only")
     # No side may pay for a download, or fail after the other has been timed.
-    for commit in (LAST_RELEASE, EARLIER_SEARCH):
-        installed(commit)
     for model in (SST2_VICTIM, "minilm", "distilbert", "bert", MPNET):
         find_model(model)
     parts = {

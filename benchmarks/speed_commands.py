@@ -1,4 +1,4 @@
-"""Whole commands, as a user runs them, by today's code or by that of an earlier commit."""
+"""Whole commands, as a user runs them."""
 
 import json
 import os
@@ -7,18 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-ROOT = Path(__file__).parents[1]
-CACHE = ROOT / ".bench_cache"
 _SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600}
 
 
@@ -48,29 +41,9 @@ class Timed:
         return found and int(found[1]) * _SECONDS_IN[found[2]]
 
 
-def installed(commit: str) -> Path:
-    """Return a folder with advbench as of `commit`, and those of its requirements that this environment lacks."""
-    folder = CACHE / commit
-    if not folder.exists():
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            source, target = Path(scratch, "source"), Path(scratch, "target")
-            source.mkdir()
-            archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-            needed = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-            present = {canonicalize_name(distribution.name) for distribution in distributions()}
-            lacking = [line for line in needed if canonicalize_name(Requirement(line).name) not in present]
-            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
-            subprocess.run([*pip, source, *lacking], check=True)
-            target.rename(folder)
-    return folder
-
-
-def timed_run(flags: Sequence[str], commit: str | None = None) -> Timed:
+def timed_run(flags: Sequence[str]) -> Timed:
     """Time `advbench run` with `flags` in an empty folder, so that it also pays for a new MLflow store."""
-    environment = os.environ | ({"PYTHONPATH": str(installed(commit))} if commit else {})
-    environment.pop("MLFLOW_TRACKING_URI", None)
+    environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
     command = [sys.executable, "-m", "advbench", "run", *flags, "--json"]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         started = time.perf_counter()
