@@ -323,7 +323,8 @@ def test_a_search_stays_on_loopback_resumes_and_writes_a_config(small, cli, tmp_
 
     from advbench.models.mlflow_access import import_mlflow, tracking_uri
 
-    assert len(import_mlflow().MlflowClient(tracking_uri()).search_runs(["1"])) == 8
+    runs = import_mlflow().MlflowClient(tracking_uri()).search_runs(["1"])
+    assert len(runs) == 8 and {next(iter(run.data.metrics)) for run in runs if run.data.metrics} == {"held"}
     cells = advbench.run(config="advbench-tuning/best.yaml", set={"mlflow": False})
     assert cells[-1].parameters["inference_b_m"] == best["parameters"]["inference_b_m"]
     searched_on = pl.read_parquet("advbench-tuning/trials/**/*.parquet")["example_id"]

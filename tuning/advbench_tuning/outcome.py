@@ -25,7 +25,8 @@ from advbench_tuning.study import Study
 from advbench_tuning.trial import Figures, TrialResult
 
 BEST_FILE, PLOT_FILE, TRIALS_FILE = "best.yaml", "trials.svg", "trials.json"
-_TRACKED = ("n", "training", "cla", "caa", "held", "errors", "score", "fpr")
+# MLflow's comparison page opens on the metric that was logged first.
+_TRACKED = ("held", "cla", "caa", "fpr", "n", "training", "errors", "score")
 _CARRIED_OPTIONS = (
     "defense",
     "attack",
