@@ -16,8 +16,7 @@ def test_the_guide_goes_from_a_classifier_to_a_gate(cli, tiny):
     page = (ROOT / "docs/your-data.md").read_text()
     write_csv(Path("reviews.csv"), review_rows(80)[:60])
     write_csv(Path("held-out.csv"), review_rows(80)[60:])
-    shutil.copytree(tiny.folder, "minilm")
-    trained = advbench.train(dataset="reviews.csv", defense="none", model="minilm", out="t", set={"mlflow": False})
+    trained = advbench.train(dataset="reviews.csv", defense="none", model=tiny.folder, out="t", set={"mlflow": False})
     shutil.copytree(trained, "my-classifier", ignore=shutil.ignore_patterns("advbench-*"))
     Path("my_model.py").write_text(re.search(r"```python\n(# my_model.*?)```", page, re.S)[1])
     for command in re.findall(r"^advbench (.+)$", page, re.M):
