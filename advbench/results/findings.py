@@ -105,7 +105,7 @@ def of_row(row: StoredRow, cell: Cell, control_cla: float | None) -> Iterator[Fi
     if control_cla is not None and (cost := control_cla - cla) >= 5 and cost * n >= 100 * _FEW:
         yield _finding("clean-accuracy-cost", f"CLA is {cla:.1f}, against {control_cla:.1f} without the defense.")
     if n >= 10 and 0 < profile.distinct_margins <= max(2, n // 10):
-        yield _finding("flat-scores", f"{n} texts got only {profile.distinct_margins} different margins.")
+        yield _finding("flat-scores", f"Distinct margins: only {profile.distinct_margins} among {n} texts.")
     elif profile.saturated_share >= 0.5:
         yield _finding("saturated-scores", f"{profile.saturated_share:.0%} of the probabilities round to 1.")
     if profile.randomized and not profile.declared_randomized:
