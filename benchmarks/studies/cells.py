@@ -46,7 +46,6 @@ def as_published(cell: Cell, machine: str) -> Published:
         "machine": machine,
         "accuracies": [_short(record.accuracy) for record in cell.records],
         "verdicts": [int(record.held) if record.outcome.has_verdict else None for record in cell.records],
-        "clean_accuracies": [_short(record.clean_accuracy) for record in cell.records if cell.mode == "both"],
     }
     return dict(json.loads(json.dumps(values)))
 

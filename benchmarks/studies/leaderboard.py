@@ -20,7 +20,7 @@ def leaderboard(published: Sequence[Published]) -> str:
     if others:
         row = others[0].given[0]
         raise InputError(f"'{row.first.defense}' cannot be ranked with the other rows. Publish the whole study anew.")
-    headline = Headline(board, ["cla", "held", "untested"])
+    headline = Headline(board, ["cla", "held"])
     notes = (markdown_text(line.strip()) for line in headline.notes.lines())
     return "\n\n".join([markdown_table(headline.wide()), *notes])
 

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from advbench.core.errors import InputError
-from studies import ddm, filters, generat, leaderboard, steady
+from studies import filters, leaderboard, papers, steady
 from studies.layout import markdown
 
 _ROOT = Path(__file__).parents[2]
 DOCS = _ROOT / "docs"
 PAGES = [_ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-_TABLES = ddm.TABLES | filters.TABLES | generat.TABLES | leaderboard.TABLES | steady.TABLES
+_TABLES = filters.TABLES | leaderboard.TABLES | papers.TABLES | steady.TABLES
 _PLACE = re.compile(r"<!-- table (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 
 

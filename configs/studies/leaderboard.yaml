@@ -1,11 +1,15 @@
-# Every defense that can use MiniLM, under the threats. docs/leaderboard.md has the rows that have been measured.
+# Every defense that can use MiniLM, under the threats. docs/leaderboard.md has the table.
 format: 1
 dataset: sst2
 model: minilm
 attack: threats
-examples: 200
+examples: 100
 seed: 0
 out: results/leaderboard
+set:
+  # The table shows only what held.
+  first_break: true
+  time_limit: 3600
 parts:
   sst2:
     defense:
@@ -14,6 +18,8 @@ parts:
       - spellcheck
       - roben
       - ddm
+      - ddm-probabilistic
+      - mi4d
       - label-smoothing
       - flooding
       - r3f
@@ -33,18 +39,13 @@ parts:
       flooding.level: 0.35
       # At the published 0.2, MiniLM learns nothing.
       fat.step_size: 0.05
-      # Its 30 steps would train for over an hour.
+      # Its 30 steps would train for an hour.
       freelb-pp.steps: 10
-  # The top three of the table.
-  seeds:
-    defense: [steady, spellcheck, normalize]
-    seed: [1, 2]
-  # Each answer takes many passes, so this part takes days on a CPU.
+  # Each answer takes many passes. The last four also draw at random, so each text takes many answers.
   slow-answers:
-    defense: [ddm-probabilistic, mi4d, ddm-ensemble, purification, ranmask, rsmi, rmlm, atinter]
+    defense: [ddm-ensemble, atinter, purification, ranmask, rsmi, rmlm]
     set:
       purification.copies: 2
       ranmask.copies: 15
       rsmi.copies: 10
       rmlm.filler: distilbert
-      time_limit: 3600

@@ -95,7 +95,7 @@ def test_a_stored_steady_model_drops_no_sentence_of_a_long_text():
 @pytest.mark.slow
 @only("second")
 def test_results_of_the_old_threats_open_and_stand_apart_from_new_ones(cli):
-    # Detection is counted over words, and an invisible character no longer splits one.
+    # Detection is counted over words, and an invisible character splits none.
     then = [{key: value for key, value in cell.items() if key != "detection"} for cell in printed("filter-report.json")]
     assert_holds(json.loads(cli("report", "filter-results", "--format", "json").out), then)
     again = "--model", "defended/steady", "--dataset", "reviews.csv", "--examples", 4, "--set", "mlflow=false"
