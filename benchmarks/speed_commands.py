@@ -24,12 +24,7 @@ class Timed:
     notes: list[tuple[float, str]]
     """Each line of standard error, with the second at which it came."""
     cells: list[dict[str, Any]]
-    trainings: dict[str, dict[str, Any]]
-    """The history of each defense's training."""
-
-    @property
-    def training_seconds(self) -> float:
-        return sum(history["seconds"] for history in self.trainings.values())
+    training_seconds: float
 
     def second_of(self, pattern: str) -> float:
         """Return when a note first matched `pattern`."""
@@ -60,5 +55,5 @@ def timed_run(flags: Sequence[str]) -> Timed:
         rows = [json.loads(path.read_bytes()) for path in Path(folder).glob("*/records/*/row.json")]
     # Linux counts kilobytes, and macOS bytes.
     peak_gb = usage.ru_maxrss * (1024 if sys.platform == "linux" else 1) / 1e9
-    trainings = {row["info"]["defense"]: row["training"] for row in rows if row["training"]}
-    return Timed(seconds, peak_gb, notes, cells, trainings)
+    training_seconds = sum(row["training"]["seconds"] for row in rows if row["training"])
+    return Timed(seconds, peak_gb, notes, cells, training_seconds)
