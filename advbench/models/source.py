@@ -34,6 +34,8 @@ IN_MEMORY = " (in memory)"
 BERT_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
 _MASKED_LM_PREFIXES = ("cls.predictions.transform", "vocab_transform", "lm_head.dense")
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".jinja")
+# A sentence encoder's list of its training data. Nothing reads it, and a mirror may list it and not serve it.
+_UNREAD = "data_config.json"
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ def _download(repository: str, revision: str | None, allow_pickle: bool) -> Path
 
     try:
         listing = HfApi().model_info(repository, revision=revision, timeout=HUB_TIMEOUT_SECONDS).siblings or []
-        files = [entry.rfilename for entry in listing if "/" not in entry.rfilename]
+        files = [name for entry in listing if "/" not in (name := entry.rfilename) and name != _UNREAD]
         log.info("Downloading %s", repository)
         fetch = partial(hf_hub_download, repository, revision=revision)
         paths = [Path(fetch(file)) for file in files if file.endswith(_TOKENIZER_SUFFIXES)]

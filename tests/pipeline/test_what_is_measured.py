@@ -61,7 +61,7 @@ def test_training_takes_a_length_that_fits_the_data(words, length, batch):
     assert (training.max_length, training.settings.batch_size) == (length, batch)
 
 
-def test_a_hub_that_gives_the_weights_under_another_commit(monkeypatch):
+def test_a_mirror_that_gives_the_weights_under_another_commit_and_lacks_a_file_that_nothing_reads(monkeypatch):
     encoder = FIRST_RELEASE / "encoder"
 
     def download(repository, name, revision):
@@ -69,7 +69,8 @@ def test_a_hub_that_gives_the_weights_under_another_commit(monkeypatch):
         folder.mkdir(exist_ok=True)
         return shutil.copyfile(encoder / name, folder / name)
 
-    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=path.name) for path in encoder.iterdir()])
+    listed = ["data_config.json", *(path.name for path in encoder.iterdir())]
+    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in listed])
     monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: listing)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     found = find_model("nobody/split-model").folder
