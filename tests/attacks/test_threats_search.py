@@ -2,6 +2,7 @@
 
 import time
 import unicodedata
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -212,7 +213,25 @@ def test_against_noise_the_first_break_is_a_text_that_is_wrong_more_than_rarely(
     victim = Function(lambda text, rng: 1 if "clever" in text or rng.random() > error_rate else -1)
     whole, first = (attempt("typos", victim, context={"randomized": True}, first_break=s) for s in (False, True))
     assert "clever" not in first.texts[0]
-    assert first.queries < whole.queries / 2 if stops else first == whole
+    assert first.queries < whole.queries / 10 if stops else first.queries > whole.queries
+
+
+def test_against_noise_the_first_break_does_not_end_with_the_hasty_search():
+    asked = Counter()
+
+    def errs_from_the_second_answer(text, _):
+        asked[text] += 1
+        return 1 if "clever" in text or asked[text] == 1 else -1
+
+    result = attempt("typos", Function(errs_from_the_second_answer), context={"randomized": True}, first_break=True)
+    assert "clever" not in result.texts[0] and result.queries == asked.total()
+
+
+@pytest.mark.parametrize(("cap", "outcome"), [(3, Outcome.UNTESTED), (200, Outcome.OUT_OF_BUDGET)])
+def test_the_hasty_search_counts_against_a_cap(cap, outcome):
+    victim = Keywords(4)
+    result = attempt("typos", victim, context={"randomized": True}, first_break=True, max_queries=cap)
+    assert (result.queries, victim.asked, result.stopped_by) == (cap, cap, outcome)
 
 
 def test_exhaustion_finds_the_one_typo_that_breaks():

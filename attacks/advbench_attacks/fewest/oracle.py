@@ -26,6 +26,7 @@ _CONFIRMING_ERRORS = 3
 # An example is lost at one error in ten. Its verdict comes from fresh draws, which this rate hardly ever passes.
 _LOSING_RATE = 0.25
 _LEADER_TRIALS = 16
+_HASTY_PARTS = 4
 _FINAL_ROUNDS = ((16, 20), (4, 60))
 # A screened score this near to a wrong answer may be one.
 _NEAR = -0.3
@@ -104,6 +105,9 @@ class Oracle:
         self.predictor = predictor
         self.example = example
         self.randomized = randomized
+        self.draws = _FIRST_DRAWS if randomized else 1
+        """The answers that a text gets at first."""
+        self.first_break = first_break
         self.words = words
         self.queries = 0
         self.best: Edits | None = None
@@ -115,13 +119,12 @@ class Oracle:
         self._nearest_miss: dict[int, float] = {}
         self._rng = np.random.default_rng(seed)
         self._max_queries = max_queries
-        self._first_break = first_break
         self._answers: dict[Edits, _Answers] = {}
         self._unlimited_tricks: set[str] = set()
 
     @property
     def texts_left(self) -> int:
-        return (self._max_queries - self.queries) // (_FIRST_DRAWS if self.randomized else 1)
+        return (self._max_queries - self.queries) // self.draws
 
     @property
     def fewest(self) -> float:
@@ -141,7 +144,7 @@ class Oracle:
         for new in chunked([edits for edits in dict.fromkeys(candidates) if not self.knows(edits)], _TEXTS_PER_CALL):
             # Under a cap, the last queries are the real victim's, so that they can still give a verdict.
             if self._screen is None or self.texts_left <= len(new) + _LAST_CHECKS:
-                self._draw(new, _FIRST_DRAWS if self.randomized else 1)
+                self._draw(new, self.draws)
             else:
                 self._ask(new, self._screen)
                 self._confirm(new)
@@ -164,7 +167,7 @@ class Oracle:
     def leader(self, candidates: Sequence[Edits]) -> Edits:
         """Return the best of `candidates`. Against noise that may be a lucky one, so it must stay so on more draws."""
         scores = dict(zip(candidates, self.scores(candidates), strict=True))
-        for _ in range(_LEADER_TRIALS if self.randomized else 0):
+        for _ in range(_LEADER_TRIALS if self.draws > 1 else 0):
             first = max(scores, key=scores.__getitem__)
             self._draw([first], _LEADER_DRAWS)
             scores[first] = self._answers[first].score
@@ -208,12 +211,28 @@ class Oracle:
             for edits in new:
                 self._note(edits)
 
+    @contextmanager
+    def hastily(self) -> Iterator[Self]:
+        """Give a fork that takes one right answer to a text at its word, and a part of the queries.
+
+        A text that loses the example is confirmed as ever, and raises `Lost` here. All other answers are forgotten.
+        """
+        twin = self.fork()
+        twin.draws, twin._max_queries = 1, self._max_queries // _HASTY_PARTS
+        try:
+            yield twin
+        finally:
+            self.queries, self.wrong_once = twin.queries, twin.wrong_once
+        if twin.best is not None:
+            self._answers[twin.best], self._unlimited_tricks = twin._answers[twin.best], twin._unlimited_tricks
+            self._note(twin.best)
+
     def settle(self) -> None:
         """Ask the real victim again about the texts that came nearest, before the example counts as standing."""
         tried = [(edits, seen) for edits, seen in self._answers.items() if self._is_allowed(edits)]
         tried.sort(key=lambda pair: -pair[1].score)
         self._check([edits for edits, seen in tried if edits and seen.is_screened][:_LAST_CHECKS])
-        for count, draws in _FINAL_ROUNDS if self.randomized and self.has_tested else ():
+        for count, draws in _FINAL_ROUNDS if self.draws > 1 and self.has_tested else ():
             tried.sort(key=lambda pair: (-pair[1].error_rate, -pair[1].score))
             self._draw([edits for edits, _ in tried[:count]], draws)
 
@@ -253,12 +272,13 @@ class Oracle:
                 for edits in filter(self.knows, pending):
                     self._note(edits)
             pending = [edits for edits in pending if total < _MAX_DRAWS and self._is_open(edits)]
-            total *= 2
+            total = max(2 * total, _FIRST_DRAWS)
 
     def _is_open(self, edits: Edits) -> bool:
         seen = self._answers[edits]
         doubt = 0.4 / math.sqrt(len(seen.margins))
-        return self.randomized and not seen.is_mostly_wrong and seen.error_rate > 0.5 - doubt
+        matters = self.draws > 1 or (self.randomized and self._is_allowed(edits))
+        return matters and not seen.is_mostly_wrong and seen.error_rate > 0.5 - doubt
 
     def _ask(self, candidates: list[Edits], predictor: Predictor) -> None:
         asked, label = candidates[: self._max_queries - self.queries], self.example.label
@@ -280,7 +300,7 @@ class Oracle:
         self.wrong_once |= seen.wrong > 0
         is_settled = not self.randomized or len(seen.margins) >= _MAX_DRAWS
         is_success = seen.is_mostly_wrong or (is_settled and seen.error_rate > 0.6)
-        if self._first_break and (is_success or seen.errs_more_than(_LOSING_RATE)):
+        if self.first_break and (is_success or seen.errs_more_than(_LOSING_RATE)):
             self.best = edits
             raise Lost
         if not is_success:

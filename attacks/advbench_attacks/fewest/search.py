@@ -87,6 +87,16 @@ class Search:
         self._stepper: Stepper | None = None
 
     def __call__(self) -> None:
+        # Most examples are lost to a search that ignores the noise. The others then get the whole search.
+        if self.oracle.first_break and self.oracle.randomized:
+            try:
+                with self.oracle.hastily() as twin:
+                    Search(self._plan, twin, self._seed)._search()
+            except Lost:
+                return
+        self._search()
+
+    def _search(self) -> None:
         oracle, plan = self.oracle, self._plan
         try:
             # Every gain is measured from this score, so against noise it gets a leader's draws.
@@ -164,7 +174,7 @@ class Search:
         for at, search in enumerate(searches):
             search._importance, search.gradients = self._importance, self.gradients
             with oracle.lending(search.oracle, len(searches) - at + 1):
-                search()
+                search._search()
             self.is_cut_short |= search.is_cut_short
             for place, gains in search._stepper.gains.items() if search._stepper else ():
                 stepper.gains.setdefault(place, {}).update(gains)
@@ -175,7 +185,7 @@ class Search:
     def _climb(self, stepper: Stepper) -> None:
         """Greedily, with a few tries for each edit. Most texts fall here. Against noise a few say too little."""
         oracle = self.oracle
-        first, later = (_THOROUGH, _THOROUGH // 2) if oracle.randomized else (_FIRST_STEP, _LATER_STEP)
+        first, later = (_THOROUGH, _THOROUGH // 2) if oracle.draws > 1 else (_FIRST_STEP, _LATER_STEP)
         for size in range(self._depth):
             if oracle.best is None:
                 stepper.step(oracle.nearest(size), self._allowance(later if size else first, 4))
@@ -297,6 +307,6 @@ class Search:
 
     def _within(self, wanted: int, left: int) -> int:
         # Noise sends some of the tries to words that do not matter.
-        wanted *= self._plan.effort * (2 if self.oracle.randomized else 1)
+        wanted *= self._plan.effort * (2 if self.oracle.draws > 1 else 1)
         self.is_cut_short |= left < wanted
         return min(wanted, max(1, left))
