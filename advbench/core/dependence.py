@@ -20,7 +20,7 @@ from advbench.core.errors import InputError
 from advbench.core.identity import digest, file_digest
 from advbench.core.migrations import STORED_CLASS_NAMES
 from advbench.core.settings import TrainSettings
-from advbench.core.types import Replay
+from advbench.core.types import Precision, Replay
 from advbench_runtime.decision import Decision
 
 PROTOCOL = "advbench-1"
@@ -93,6 +93,7 @@ def victim_identity(
     splits: Sequence[str],
     decision: Decision,
     at_fpr: float | None,
+    precision: Precision,
 ) -> str:
     """Return a digest of all that a row's answers depend on.
 
@@ -109,6 +110,7 @@ def victim_identity(
         *fronts,
         *([] if decision.is_plain else [asdict(decision)]),
         *([] if at_fpr is None else [at_fpr]),
+        *([] if precision == "float32" else [precision]),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from advbench.core.parameters import Parameters
+from advbench.core.types import Precision
 
 
 def split_commas(value: object) -> object:
@@ -47,6 +48,8 @@ class ModelSettings(Parameters):
 
     max_length: int | None = Field(default=None, ge=8)
     """Word pieces that the model reads. By default all that a finished one can, and in training what the data needs."""
+    inference_precision: Precision = "float32"
+    """The type in which the attacked model answers. bfloat16 rounds more, and is faster on hardware that has it."""
     allow_pickle: bool = False
     """Accept weights in pytorch_model.bin, a pickle, where there are no safetensors."""
     trust_code: bool = False
@@ -79,7 +82,7 @@ class TrainSettings(Parameters):
     patience: int = Field(default=2, ge=1)
     """Stop after this many epochs without a better validation accuracy."""
     mixed_precision: bool | None = None
-    """Train with 16-bit products; by default on CUDA, and on a CPU that has bfloat16. Attacks use float32."""
+    """Train with 16-bit products; by default on CUDA, and on a CPU that has bfloat16."""
 
 
 class RunSettings(Parameters):

@@ -7,7 +7,7 @@ from advbench.core.contracts import BaseDefense, Predictor, StandaloneDefense, S
 from advbench.core.errors import InputError
 from advbench.core.profile import Calibration
 from advbench.core.registry import CONTROL, DEFENSES
-from advbench.core.types import Texts
+from advbench.core.types import Precision, Texts
 from advbench.evaluation.watched import WatchedPredictor
 from advbench.models.model import Model
 from advbench.training.defense import Defense, Front, behind
@@ -35,6 +35,7 @@ class VictimSpec:
     """For a victim that runs outside code or asks a service, and so may hang."""
     is_known_by_answers: bool = False
     """Its content cannot be digested."""
+    precision: Precision = "float32"
 
     @property
     def randomized(self) -> bool:
@@ -105,10 +106,13 @@ class VictimSpec:
             if wrapped is None:
                 raise InputError(f"'{self.name}' cannot defend a model that it can only query. Give a model folder.")
             return wrapped
+        import torch
+
         from advbench.models.classifier import Classifier
         from advbench.models.devices import choose_device
 
         classifier = Classifier.load(self.model.weights, self.max_length)
         if self.trained:
             classifier.restore_heads(self.defense.objective().heads)
-        return self.defense.predictor(classifier.to(choose_device(self.device)), self.statistics)
+        classifier.to(choose_device(self.device), getattr(torch, self.precision))
+        return self.defense.predictor(classifier, self.statistics)

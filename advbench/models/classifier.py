@@ -24,7 +24,7 @@ from advbench.models.fast.packed import PackedEncoder
 from advbench.models.heads import AS_FUNCTION
 from advbench.models.loading import load_classifier_model, load_tokenizer, quiet_transformers
 from advbench.models.positions import max_positions, position_table
-from advbench.models.probes import agree, probe_inputs
+from advbench.models.probes import ROUNDING, agree, probe_inputs
 from advbench.models.source import ModelSource, has_generator, has_masked_lm
 from advbench.models.tokens import TokenArray, Tokenizer, Tokens
 from advbench.models.weights import HEADS_FILE
@@ -82,6 +82,11 @@ class Classifier(nn.Module):
     @property
     def device(self) -> torch.device:
         return torch.device(self.model.device)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of its weights. A defense's helper model takes the same."""
+        return self.model.get_input_embeddings().weight.dtype
 
     @property
     def max_positions(self) -> int:
@@ -174,7 +179,7 @@ class Classifier(nn.Module):
 
     @cached_property
     def inference(self) -> Batched[bytes, Logits]:
-        return self._answers_by(self._checked(packed_copy(self.model)))
+        return self._answers_by(self._checked(packed_copy(self.model), ROUNDING[self.dtype]))
 
     @cached_property
     def quantized_inference(self) -> Batched[bytes, Logits] | None:
@@ -201,7 +206,7 @@ class Classifier(nn.Module):
         rows = self.inference([tokens.pack() for tokens in inputs])
         return np.array(rows, dtype=np.float32).reshape(len(inputs), max(2, self.model.config.num_labels))
 
-    def _checked(self, packed: PackedEncoder | None, tolerance: float = 1e-4) -> PackedEncoder | None:
+    def _checked(self, packed: PackedEncoder | None, tolerance: float) -> PackedEncoder | None:
         if packed is None:
             return None
         with self._answering():

@@ -10,7 +10,7 @@ from advbench.models.batches import Padded
 from advbench.models.fast.linear import FrozenLinear, speed_up_linear_layers
 from advbench.models.fast.packed import Linear, PackedEncoder
 from advbench.models.fast.quantized import QuantizedLinear, has_fast_8_bits
-from advbench.models.probes import TYPICAL, agree, is_hooked, probe_inputs
+from advbench.models.probes import ROUNDING, TYPICAL, agree, is_hooked, probe_inputs
 from advbench.models.tokens import TokenArray, Tokenizer
 
 Encode = Callable[[Sequence[TokenArray]], list[Tensor]]
@@ -34,7 +34,7 @@ def quantized_copy(model: Any, tokenizer: Tokenizer, *, every_row: bool) -> Pack
     `every_row` says that all tokens' states will be asked for, and not the first token's alone.
     """
     is_wide = PackedEncoder.supports(model.config) and model.config.hidden_size >= _LEAST_QUANTIZED_WIDTH
-    if not (is_wide and model.device.type == "cpu" and has_fast_8_bits()):
+    if not (is_wide and model.device.type == "cpu" and model.dtype == torch.float32 and has_fast_8_bits()):
         return None
     # For first rows the last layer is cheap. Its sums vary with the batch in a last digit, which 8 bits would enlarge.
     if (copy := packed_copy(model, QuantizedLinear, QuantizedLinear if every_row else FrozenLinear)) is not None:
@@ -61,8 +61,9 @@ def hidden_states_of(encoder: Any, tokenizer: Tokenizer) -> Encode:
         return [states[: rows.shape[1]] for states, rows in zip(hidden, inputs, strict=True)]
 
     packed, probes = packed_copy(encoder), probe_inputs(tokenizer)
+    tolerance = ROUNDING[encoder.dtype]
     with torch.inference_mode():
-        if packed is not None and agree(torch.cat(packed.all_rows(probes)), torch.cat(plainly(probes))):
+        if packed is not None and agree(torch.cat(packed.all_rows(probes)), torch.cat(plainly(probes)), tolerance):
             return packed.all_rows
     speed_up_linear_layers(encoder)
     return plainly

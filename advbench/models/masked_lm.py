@@ -43,14 +43,14 @@ def head_transform(model: Any) -> nn.Module:
     return nn.Sequential(model.lm_head.dense, nn.GELU(), model.lm_head.layer_norm)
 
 
-def load_masked_lm(name: str, device: str) -> "MaskedLM":
+def load_masked_lm(name: str, device: str, dtype: torch.dtype | None = None) -> "MaskedLM":
     """Return the masked language model `name` on `device`. One copy in a process serves every attack and defense."""
-    return _load(find_model(name), choose_device(device))
+    return _load(find_model(name), choose_device(device), dtype or torch.float32)
 
 
 @cache
-def _load(source: ModelSource, device: torch.device) -> "MaskedLM":
-    model = MaskedLM(source, device)
+def _load(source: ModelSource, device: torch.device, dtype: torch.dtype) -> "MaskedLM":
+    model = MaskedLM(source, device, dtype)
     # The layers that were copied are free now.
     return_freed_memory()
     return model
@@ -59,10 +59,10 @@ def _load(source: ModelSource, device: torch.device) -> "MaskedLM":
 class MaskedLM:
     """Of BERT, DistilBERT or RoBERTa. A text is encoded once, and the vocabulary is scored only where asked for."""
 
-    def __init__(self, source: ModelSource, device: torch.device) -> None:
+    def __init__(self, source: ModelSource, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         if not has_masked_lm(source):
             raise InputError(f"'{source.name}' cannot fill masks. Use bert, distilbert, roberta or one of their kind.")
-        model = load_model("AutoModelForMaskedLM", source)[0].to(device)
+        model = load_model("AutoModelForMaskedLM", source)[0].to(device, dtype)
         self.tokenizer = load_tokenizer(source, _MAX_LENGTH)
         self._spelling = cache(lambda token: self.tokenizer.pretrained.decode([token]).strip())
         self._hidden_states = hidden_states_of(model.base_model, self.tokenizer)

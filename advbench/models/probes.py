@@ -27,13 +27,16 @@ TYPICAL: list[Texts] = [
 ]
 """Texts of many kinds, from which shortcuts learn what a model's inputs are like. They are of no data set."""
 
+ROUNDING = {torch.float32: 1e-4, torch.bfloat16: 0.1}
+"""How far two ways to compute one model may differ, as a share of the largest value."""
+
 
 def probe_inputs(tokenizer: Tokenizer, texts: Sequence[Texts] = tuple(PROBES)) -> list[TokenArray]:
     """Return `texts` as a model's inputs."""
     return [text.tokens.as_array() for text in tokenizer.encode(texts)]
 
 
-def agree(found: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:
+def agree(found: Tensor, expected: Tensor, tolerance: float = ROUNDING[torch.float32]) -> bool:
     """Return whether two tensors are equal to within `tolerance`, a share of the largest expected value."""
     margin = tolerance * float(expected.abs().max())
     return found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=margin)

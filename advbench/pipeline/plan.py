@@ -123,6 +123,8 @@ def make_plan(request: Request, purpose: Command = "run") -> Plan:
     suite = _suite({name: attack for name, (attack, _) in attacks.items()}, settings)
     fixed_sets = {name: attack for name, (attack, _) in attacks.items() if isinstance(attack, FixedSet)}
     rows, data_settings = [], sections.section("data", DataSettings)
+    # What is written for deployment runs in float32, so it is calibrated and checked in that.
+    precision = "float32" if purpose in ("train", "ship") else model_settings.inference_precision
     for position, model in enumerate(models or [default_model((d.plugin for d in defenses.values()), model_settings)]):
         own = _with_shipped(model, defenses, model_settings) if model.manifest else defenses
         device = "cpu" if options.address else settings.device
@@ -135,7 +137,8 @@ def make_plan(request: Request, purpose: Command = "run") -> Plan:
             given = as_given(request, attack_choices.values(), model, position, number)
             for seed, (label, defense) in product(dict.fromkeys(options.seed), own.items()):
                 row = PlannedRow(label, _told(defense, data.decision), data, seed, model, None, max_length, settings)
-                row = replace(row, given=with_defense(given, defense), at_fpr=options.at_fpr)
+                row = replace(row, given=with_defense(given, defense), at_fpr=options.at_fpr, precision=precision)
+                _require_weights_for_precision(row)
                 rows.append(replace(row, training=_training(row, overrides)))
                 _require_rows_for_threshold(rows[-1])
     if len(models) > 1 and (own_model := [n for n, d in defenses.items() if not isinstance(d.plugin, Defense)]):
@@ -155,6 +158,14 @@ def _variants(choice: Choice[BaseDefense], overrides: Overrides) -> Iterator[tup
             fronts.append((link.name, plugin))
         label = "+".join(link.name + ending for link, (ending, _) in zip(links, chosen, strict=True))
         yield label, PlannedDefense(choice.name, chosen[-1][1], tuple(fronts))
+
+
+def _require_weights_for_precision(row: PlannedRow) -> None:
+    if row.precision != "float32" and not (isinstance(row.defense, Defense) and row.model.source.weights):
+        raise InputError(
+            f"inference_precision is for a transformer that advbench loads, and the row '{row.name}' of "
+            f"'{row.model.name}' has none. Leave the setting out, or make that row another run."
+        )
 
 
 def _require_rows_for_threshold(row: PlannedRow) -> None:

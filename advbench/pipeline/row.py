@@ -10,7 +10,7 @@ from advbench.core.contracts import BaseDefense, StandaloneDefense, Statistics
 from advbench.core.dependence import is_known_by_answers, victim_identity
 from advbench.core.registry import CONTROL
 from advbench.core.settings import RunSettings
-from advbench.core.types import Example
+from advbench.core.types import Example, Precision
 from advbench.data.splits import fingerprint, stratified_sample, text_key
 from advbench.evaluation.victims import VictimSpec
 from advbench.models.lengths import NO_LIMIT
@@ -55,6 +55,7 @@ class PlannedRow:
     settings: RunSettings
     given: dict[str, Any] = field(default_factory=dict)
     at_fpr: float | None = None
+    precision: Precision = "float32"
 
     @property
     def defense(self) -> BaseDefense:
@@ -105,6 +106,7 @@ class PlannedRow:
             for key, value in front.model_dump(mode="json").items()
         }
         length = {"max_length": self.max_length} if self.max_length < NO_LIMIT or training else {}
+        precision = {} if self.precision == "float32" else {"inference_precision": self.precision}
         needs_no_training = self.name == CONTROL or (isinstance(self.defense, Defense) and self.defense.only_wraps)
         return RowInfo(
             dataset=dataset.name,
@@ -112,14 +114,21 @@ class PlannedRow:
             defense=self.name,
             seed=self.seed,
             victim=victim_identity(
-                self.defenses, weights, self.max_length, dataset.label_names, splits, decision, self.at_fpr
+                self.defenses,
+                weights,
+                self.max_length,
+                dataset.label_names,
+                splits,
+                decision,
+                self.at_fpr,
+                self.precision,
             ),
             sample=fingerprint(self.data.sample),
             labels={example.id: example.label for example in self.data.sample},
             label_names=list(dataset.label_names),
             data=self.data.stamp,
             parameters=parameters | self.defense.model_dump(mode="json"),
-            settings=length | (training.settings.model_dump() if training else {}),
+            settings=length | precision | (training.settings.model_dump() if training else {}),
             trained=bool(training or standalone or self.planned.is_shipped or needs_no_training),
             overlap=self._overlap(self.data.sample),
             harmless_overlap=self._overlap(self.data.harmless),
@@ -184,4 +193,5 @@ class PlannedRow:
             classes=len(self.data.dataset.label_names),
             time_limit=self.settings.time_limit if may_hang else None,
             is_known_by_answers=self.is_known_by_answers,
+            precision=self.precision,
         )

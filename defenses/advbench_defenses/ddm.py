@@ -46,6 +46,8 @@ from advbench_defenses.strategies import Masker, Masking, Strategy
 from advbench_runtime.defense import Model
 
 if TYPE_CHECKING:
+    import torch
+
     from advbench.plugin import Classifier, MaskedLM
 
 DetectorName = Literal["fgws", "wdr", "mlmd", "ensemble"]
@@ -150,8 +152,8 @@ class DDM(Defense):
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
         self._require_masker(classifier)
         unknown = classifier.tokenizer.pretrained.unk_token
-        masking = self._masking(ClassifierPredictor(classifier), statistics, unknown, str(classifier.device))
-        return MaskedClassifier(classifier, masking)
+        filler = self._inference_filler(str(classifier.device), classifier.dtype)
+        return MaskedClassifier(classifier, self._masking(ClassifierPredictor(classifier), statistics, unknown, filler))
 
     @property
     def calibration_size(self) -> int:
@@ -165,7 +167,7 @@ class DDM(Defense):
     def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
         if self.unit == "piece":
             raise InputError("A wrapped model shows no word pieces. Use --set unit=word.")
-        return MaskedText(victim, self._masking(victim, statistics, "[UNK]", "auto"))
+        return MaskedText(victim, self._masking(victim, statistics, "[UNK]", self._inference_filler("auto")))
 
     def _require_masker(self, classifier: Classifier) -> None:
         if self.masker == "pad" and classifier.tokenizer.pretrained.pad_token_id is None:
@@ -183,8 +185,10 @@ class DDM(Defense):
     def _probes(self) -> bool:
         return self.detector != "fgws" and self.inference_masking.endswith("-S")
 
-    def _masking(self, bare: Predictor, statistics: Statistics, unknown_token: str, device: str) -> Masking:
-        filler = plugin.load_masked_lm(self.filler, device) if self._fills_at_inference else None
+    def _inference_filler(self, device: str, dtype: torch.dtype | None = None) -> MaskedLM | None:
+        return plugin.load_masked_lm(self.filler, device, dtype) if self._fills_at_inference else None
+
+    def _masking(self, bare: Predictor, statistics: Statistics, unknown_token: str, filler: MaskedLM | None) -> Masking:
         rng = np.random.default_rng(0)
         counts, threshold = statistics.get("counts", {}), statistics.get("threshold")
         detector = self._detector(lambda texts: bare.logits(texts, rng), counts, unknown_token, filler)

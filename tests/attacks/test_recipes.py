@@ -136,8 +136,10 @@ def test_misclassify_is_public():
     assert Misclassify is components.Misclassify
 
 
-def test_semattack_breaks_a_trained_model():
-    victim = plugin.ClassifierPredictor(advbench.load(FIRST_RELEASE / "model").predictor.classifier)
+@pytest.mark.parametrize("precision", ["float", "bfloat16"])
+def test_semattack_breaks_a_trained_model(precision):
+    classifier = advbench.load(FIRST_RELEASE / "model").predictor.classifier
+    victim = plugin.ClassifierPredictor(getattr(classifier, precision)().eval())
     examples = [Example(text, (text,), int(label == "positive")) for text, label in review_rows(2)]
     attack = named("semattack", bank_texts=8, steps=30)
     attack.prepare("cpu")

@@ -1,8 +1,8 @@
-"""Float32 matrix products through oneDNN.
+"""Matrix products through oneDNN.
 
-torch sends them to MKL, which leaves AVX-512 unused on AMD processors. Without AVX-512, MKL is the faster of the two.
-The operators used here are private to torch, so they are tried once, and plain torch serves wherever they are missing
-or disagree with it.
+torch sends those in float32 to MKL, which leaves AVX-512 unused on AMD processors. Without AVX-512, MKL is the
+faster of the two. The operators used here are private to torch, so they are tried once, and plain torch serves wherever
+they are missing or disagree with it.
 """
 
 from functools import cache
@@ -15,6 +15,7 @@ from torch.nn import functional
 from advbench.models.probes import is_hooked
 
 _TYPICAL_ROWS = 1024
+_TYPES = (torch.float32, torch.bfloat16)
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Older torch does not name the processor.
 _CAPABILITIES: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
@@ -37,7 +38,7 @@ def _onednn_works() -> bool:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return _HAS_AVX512 and weight.device.type == "cpu" and weight.dtype == torch.float32 and _onednn_works()
+    return _HAS_AVX512 and weight.device.type == "cpu" and weight.dtype in _TYPES and _onednn_works()
 
 
 class FrozenLinear:

@@ -43,8 +43,9 @@ class GradientSearch(CombiningSearch):
             return
         table = classifier.model.get_input_embeddings().weight.detach()
         rows = [positions[self.original.places[index].field, self.original.places[index].end] for index in options]
-        vectors = [table[list(words)] for words in options.values()]
-        clean = table[batch.ids]
+        # In 16 bits the small steps of the offset would be rounded away.
+        vectors = [table[list(words)].float() for words in options.values()]
+        clean = table[batch.ids].float()
         offset = torch.zeros_like(clean[0, rows], requires_grad=True)
         optimizer = torch.optim.Adam([offset], lr=self._rate)
         gradients: dict[tuple[int, ...], Tensor] = {}
@@ -54,7 +55,7 @@ class GradientSearch(CombiningSearch):
                 snapped = clean.clone()
                 snapped[0, rows] = torch.stack([choices[pick] for choices, pick in zip(vectors, picks, strict=True)])
                 with torch.enable_grad():
-                    logits = classifier(batch, snapped.requires_grad_())[0]
+                    logits = classifier(batch, snapped.requires_grad_().to(table.dtype))[0]
                     loss = (snapped - clean).square().sum() + self._weight * self._margin(logits).clamp(min=0)
                     gradients[picks] = torch.autograd.grad(loss, snapped)[0][0, rows]
                 victim.gradient_passes += 1

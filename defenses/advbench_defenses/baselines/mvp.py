@@ -142,7 +142,7 @@ class Prompted(ClassifierPredictor):
         super().__init__(classifier)
 
         def compute(batch: list[TokenArray]) -> list[Logits]:
-            return list(classifier.heads["verbalizer"](classifier, batch).cpu().numpy())
+            return list(classifier.heads["verbalizer"](classifier, batch).float().cpu().numpy())
 
         self._answers: Batched[bytes, Logits] = Batched(
             lambda keys: classifier.in_batches(compute, [*map(Tokens.unpack, keys)]), 100_000, is_victim=True

@@ -57,7 +57,8 @@ class Purification(Defense):
         load_masked_lm(self.filler, str(classifier.device))
 
     def predictor(self, classifier: Classifier, statistics: Statistics) -> Predictor:
-        return Purifying(ClassifierPredictor(classifier), load_masked_lm(self.filler, str(classifier.device)), self)
+        filler = load_masked_lm(self.filler, str(classifier.device), classifier.dtype)
+        return Purifying(ClassifierPredictor(classifier), filler, self)
 
     def wrap(self, victim: Predictor, statistics: Statistics) -> Predictor:
         return Purifying(victim, load_masked_lm(self.filler, "auto"), self)

@@ -82,9 +82,9 @@ def noisy_layers(classifier: Classifier, noise: Callable[[int], Tensor]) -> Iter
     """Add noise to the output of every third layer, within the block. `noise` is given the states' width."""
 
     def add(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
-        if isinstance(output, Tensor):
-            return output + noise(output.shape[-1])
-        return (output[0] + noise(output[0].shape[-1]), *output[1:])
+        states = output if isinstance(output, Tensor) else output[0]
+        noisy = (states + noise(states.shape[-1])).to(classifier.dtype)
+        return noisy if isinstance(output, Tensor) else (noisy, *output[1:])
 
     with ExitStack() as hooks:
         for layer in _layers(classifier)[::3]:
@@ -188,6 +188,6 @@ class TwoStages(ClassifierPredictor):
                 return self._settings.sigma * pad_sequence(drawn, batch_first=True)
 
             with noisy_layers(self.classifier, noise):
-                return list(self.classifier(self._pad(batch)).cpu().numpy())
+                return list(self.classifier(self._pad(batch)).float().cpu().numpy())
 
         return self.classifier.in_batches(compute, inputs)
