@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from advbench.core.contracts import Predictor
+from advbench.core.draws import are_alike
 from advbench.core.identity import derive_seed
 from advbench.core.profile import Profile
 from advbench.core.types import Example, Texts
@@ -84,8 +85,7 @@ def _varies(predictor: Predictor, texts: Sequence[Texts], probes: int, rng: np.r
         except Exception:
             continue
         first = logits[0] if first is None else first
-        # Another batch shape moves float32 logits by a few units in the last places.
-        if not np.allclose(logits, first, rtol=0, atol=1e-3 * np.abs(first).max()):
+        if not are_alike(logits, first):
             return True
     return False
 
