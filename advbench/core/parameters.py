@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from advbench.core.errors import InputError
 
@@ -12,6 +12,13 @@ class Parameters(BaseModel):
     """A set of pydantic fields. The docstring under a field is its help in `advbench list`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _spelt_as_default(cls, value: object, info: ValidationInfo) -> object:
+        """A digest tells 1 from 1.0, so a default given by hand would otherwise name another training."""
+        default = cls.model_fields[str(info.field_name)].default
+        return default if type(value) is float and type(default) is int and value == default else value
 
     @classmethod
     def parse(cls, values: Mapping[str, object], owner: str) -> Self:

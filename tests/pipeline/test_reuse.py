@@ -149,6 +149,13 @@ def test_the_content_of_a_parameters_file_counts(small, named):
     assert victims[0] == victims[2] != victims[1]
 
 
+@pytest.mark.parametrize(("value", "is_default"), [(1, True), (1.0, True), (2, False)])
+def test_a_default_given_by_hand_names_the_same_training(small, value, is_default):
+    given, plain = row_of(changed(small, consistency=value), "steady"), row_of(small, "steady")
+    assert (given.training.key == plain.training.key) == is_default
+    assert (given.info.victim == plain.info.victim) == is_default
+
+
 def test_a_helpers_revision_names_the_training_that_uses_it(small, tiny):
     shutil.copytree(tiny.folder, "helper")
     users = {"generat": {"generator": "helper"}, "ddm": {"filler": "helper", "train_masking": "RP-S"}}
