@@ -51,14 +51,19 @@ class LengthBatcher:
     def __init__(self, device: torch.device) -> None:
         self.tokens_per_batch = _TOKENS_PER_BATCH[device.type]
 
-    def map(self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray]) -> list[Any]:
-        """Return `compute`'s result for each input, in their order. It is called without gradients."""
+    def map(
+        self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray], scale: int = 1
+    ) -> list[Any]:
+        """Return `compute`'s result for each input, in their order. It is called without gradients.
+
+        Its batches are `scale` times the usual size.
+        """
         order = sorted(range(len(inputs)), key=lambda index: inputs[index].shape[1])
         outputs: list[Any] = [None] * len(inputs)
         start = 0
         while start < len(order):
             stop, tokens = start + 1, inputs[order[start]].shape[1]
-            while stop < len(order) and tokens + inputs[order[stop]].shape[1] <= self.tokens_per_batch:
+            while stop < len(order) and tokens + inputs[order[stop]].shape[1] <= scale * self.tokens_per_batch:
                 tokens += inputs[order[stop]].shape[1]
                 stop += 1
             try:
@@ -67,7 +72,7 @@ class LengthBatcher:
             except torch.OutOfMemoryError:
                 if stop - start == 1:
                     raise
-                self.tokens_per_batch = tokens // 2
+                self.tokens_per_batch = tokens // 2 // scale
                 continue
             for index, result in zip(order[start:stop], results, strict=True):
                 outputs[index] = result

@@ -142,11 +142,14 @@ class Classifier(nn.Module):
         return Padded.of([tokens.as_array() for tokens in inputs], self.tokenizer.pad_id, self.device)
 
     def in_batches(
-        self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray]
+        self, compute: Callable[[list[TokenArray]], Sequence[Any]], inputs: Sequence[TokenArray], scale: int = 1
     ) -> list[Any]:
-        """Return `compute`'s result for each input. It is called without gradients, on batches of like length."""
+        """Return `compute`'s result for each input. It is called without gradients, on batches of like length.
+
+        Those are `scale` times the usual size.
+        """
         self._batcher = self._batcher or LengthBatcher(self.device)
-        return self._batcher.map(compute, inputs)
+        return self._batcher.map(compute, inputs, scale)
 
     def embed(self, batch: Padded) -> Tensor:
         """Return word embeddings, before positions are added. `forward` and `encode` take them back, perhaps changed.

@@ -56,6 +56,8 @@ _INSTRUCTION = "Correct the text: "
 _MOST_PIECES = 512
 _SPARE_PIECES = 8
 _NO_TARGET = -100
+# A step of the decoder reads all its weights for one token of each text, so it needs more texts to be worth it.
+_BATCH_SCALE = 6
 
 
 class ATINTER(Defense):
@@ -264,4 +266,5 @@ class Rewritten(CleanedPredictor):
 
     def _rewrite(self, texts: list[str]) -> list[str]:
         prompts = [self._rewriter.pieces(_INSTRUCTION + _readable(self._classifier, text)) for text in texts]
-        return self._classifier.in_batches(self._rewriter.rewrite, [np.array([ids], np.int32) for ids in prompts])
+        inputs = [np.array([ids], np.int32) for ids in prompts]
+        return self._classifier.in_batches(self._rewriter.rewrite, inputs, _BATCH_SCALE)
