@@ -30,11 +30,10 @@ _PAPER = {
 
 def attacks_table() -> Lines:
     """Return each defense's CAA, direct and by transfer, with its tuned form and its paper's figures under it."""
-    defaults, tuned = rows_of("papers", "defaults"), rows_of("papers", "tuned")
+    defaults, tuned = rows_of("papers", "ensemble") | rows_of("papers", "defaults"), rows_of("papers", "tuned")
     lines = [["<Defense", "<Figures", "CLA", *_ATTACK_TITLES, "Mean", "Held", "p"]]
     for name, title in _TITLES.items():
-        if name in defaults:
-            lines.append([title, "default", *_figures(defaults[name], defaults[CONTROL])])
+        lines.append([title, "default", *_figures(defaults[name], defaults[CONTROL])])
         if name in tuned and name != CONTROL:
             lines.append(["", "tuned", *_figures(tuned[name], defaults[CONTROL])])
         if name in _PAPER:

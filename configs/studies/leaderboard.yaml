@@ -18,8 +18,6 @@ parts:
       - spellcheck
       - roben
       - ddm
-      - ddm-probabilistic
-      - mi4d
       - label-smoothing
       - flooding
       - r3f
@@ -41,11 +39,15 @@ parts:
       fat.step_size: 0.05
       # Its 30 steps would train for an hour.
       freelb-pp.steps: 10
-  # Each answer takes many passes. The last four also draw at random, so each text takes many answers.
+  # An answer takes many passes, or is random so that a text takes many answers, or both.
   slow-answers:
-    defense: [ddm-ensemble, atinter, purification, ranmask, rsmi, rmlm]
+    defense: [ddm-probabilistic, mi4d, ddm-ensemble, atinter, purification, ranmask, rsmi, rmlm]
     set:
+      inference_precision: bfloat16
+      # Fewer than the papers' 16, 100 and 50 copies and 100 epochs, which would take days on 2 cores.
       purification.copies: 2
       ranmask.copies: 15
+      ranmask.certificate_copies: 0
       rsmi.copies: 10
       rmlm.filler: distilbert
+      rmlm.filler_epochs: 1

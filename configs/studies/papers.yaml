@@ -10,7 +10,11 @@ set:
   train_size: 2000
 parts:
   defaults:
-    defense: [ddm, ddm-probabilistic, ddm-ensemble, mi4d, generat, steady]
+    defense: [ddm, ddm-probabilistic, mi4d, generat, steady]
+  # It takes 24 passes for an answer.
+  ensemble:
+    defense: ddm-ensemble
+    set: {inference_precision: bfloat16}
   # The winner of DDM's search on that page. GenerAT's keeps the defaults.
   tuned:
     defense: ddm
