@@ -41,13 +41,18 @@ parts:
       freelb-pp.steps: 10
   # An answer takes many passes, or is random so that a text takes many answers, or both.
   slow-answers:
-    defense: [ddm-probabilistic, mi4d, ddm-ensemble, atinter, purification, ranmask, rsmi, rmlm]
+    defense: [ddm-probabilistic, mi4d, ddm-ensemble, atinter, ranmask]
     set:
       inference_precision: bfloat16
-      # Fewer than the papers' 16, 100 and 50 copies and 100 epochs, which would take days on 2 cores.
-      purification.copies: 2
+      # With 15 of its 100, the row takes one core over two hours.
       ranmask.copies: 15
       ranmask.certificate_copies: 0
+  # These have no row. Even with these fewer copies and epochs, they answer about as slowly as ranmask.
+  costliest:
+    defense: [purification, rsmi, rmlm]
+    set:
+      inference_precision: bfloat16
+      purification.copies: 2
       rsmi.copies: 10
       rmlm.filler: distilbert
       rmlm.filler_epochs: 1
