@@ -15,6 +15,7 @@ FORMAT = 1
 RESULTS = Path(__file__).parents[1] / "results"
 
 Published = dict[str, Any]
+Task = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def merged(old: Sequence[Published], new: Sequence[Published], *, is_one_table: 
     Each part has tables of its own, unless the whole study `is_one_table`.
     """
     replaced = {row_key(cell) for cell in new}
-    replaced |= {row_key(cell) for cell in old if any(_differ(cell, other, is_one_table) for other in new)}
+    tasks = {(cell["part"], _task(cell)) for cell in (*old, *new)}
+    replaced |= {row_key(cell) for cell in old if any(_differ(cell, other, is_one_table, tasks) for other in new)}
     kept = [cell for cell in old if row_key(cell) not in replaced]
     return sorted([*kept, *new], key=lambda cell: (cell["part"], cell["defense"] != CONTROL, cell["defense"]))
 
@@ -86,14 +88,21 @@ def row_key(cell: Published) -> tuple[str, str, int]:
     return cell["part"], cell["defense"], cell["seed"]
 
 
-def _differ(old: Published, new: Published, is_one_table: bool) -> bool:
-    """Whether two cells of one table have different protocols. A worst case's follows from those of its attacks."""
+def _differ(old: Published, new: Published, is_one_table: bool, tasks: set[tuple[str, Task]]) -> bool:
+    """Whether two cells of one table have different protocols. A worst case's follows from those of its attacks.
+
+    `tasks` pairs each part with what it is or was measured on, so parts that shared a task leave it together.
+    """
     is_same_part = old["part"] == new["part"]
     if not (is_same_part or is_one_table):
         return False
-    is_same_task = is_same_part or (old["dataset"], old["model"]) == (new["dataset"], new["model"])
+    is_same_task = (new["part"], _task(old)) in tasks
     is_same_attack = old["attack"] == new["attack"] and old["mode"] != "both"
     return (is_same_task and _sample(old) != _sample(new)) or (is_same_attack and _attack(old) != _attack(new))
+
+
+def _task(cell: Published) -> Task:
+    return cell["dataset"], cell["model"]
 
 
 def _sample(cell: Published) -> tuple[object, ...]:
