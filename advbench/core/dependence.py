@@ -19,8 +19,8 @@ from advbench.core.contracts import Plugin
 from advbench.core.errors import InputError
 from advbench.core.identity import digest, file_digest
 from advbench.core.migrations import STORED_CLASS_NAMES
-from advbench.core.settings import TrainSettings
-from advbench.core.types import Precision, Replay
+from advbench.core.settings import Precision, TrainSettings
+from advbench.core.types import Replay
 from advbench_runtime.decision import Decision
 
 PROTOCOL = "advbench-1"

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from advbench.core.parameters import Parameters
-from advbench.core.types import Precision
+
+Precision = Literal["float32", "bfloat16"]
 
 
 def split_commas(value: object) -> object:

@@ -8,7 +8,6 @@ from advbench_runtime.defense import Texts as Texts
 from advbench_runtime.explaining import Suspect as Suspect
 
 Mode = Literal["direct", "transfer", "fixed", "both"]
-Precision = Literal["float32", "bfloat16"]
 
 RELIABLY = 0.9
 """A victim that is right on a smaller share of its draws is wrong more than rarely."""

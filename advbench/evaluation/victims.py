@@ -7,7 +7,8 @@ from advbench.core.contracts import BaseDefense, Predictor, StandaloneDefense, S
 from advbench.core.errors import InputError
 from advbench.core.profile import Calibration
 from advbench.core.registry import CONTROL, DEFENSES
-from advbench.core.types import Precision, Texts
+from advbench.core.settings import Precision
+from advbench.core.types import Texts
 from advbench.evaluation.watched import WatchedPredictor
 from advbench.models.model import Model
 from advbench.training.defense import Defense, Front, behind

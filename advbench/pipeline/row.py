@@ -9,8 +9,8 @@ from typing import Any
 from advbench.core.contracts import BaseDefense, StandaloneDefense, Statistics
 from advbench.core.dependence import is_known_by_answers, victim_identity
 from advbench.core.registry import CONTROL
-from advbench.core.settings import RunSettings
-from advbench.core.types import Example, Precision
+from advbench.core.settings import Precision, RunSettings
+from advbench.core.types import Example
 from advbench.data.splits import fingerprint, stratified_sample, text_key
 from advbench.evaluation.victims import VictimSpec
 from advbench.models.lengths import NO_LIMIT
