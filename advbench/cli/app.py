@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from advbench.cli import coverage, doctor, listing, predicting, reporting, running
+from advbench.cli.interrupts import ending_on_interrupt
 from advbench.cli.output import BAD_INPUT, INTERRUPTED, say, show_progress
 from advbench.core.errors import InputError
 from advbench.models.fast.allocator import tune_memory
@@ -48,7 +49,8 @@ def main(arguments: list[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="advbench")
+        with ending_on_interrupt():
+            app(arguments, prog_name="advbench")
     except InputError as error:
         say(f"Error: {error}")
         sys.exit(BAD_INPUT)

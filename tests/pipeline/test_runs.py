@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -88,6 +89,32 @@ def test_changed_settings_never_mix_and_old_results_come_back(stored, small):
     models = write_times("models/*/model.safetensors")
     assert advbench.run(**small) == stored and len(records()) == 48
     assert write_times("models/*/model.safetensors") == models
+
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+def interrupted_in_a_finalizer(_):
+    Finalized()
+    for _ in range(500):
+        time.sleep(0.01)
+
+
+def interrupted_in_a_library(_):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise TypeError("not a data type") from None
+
+
+@pytest.mark.parametrize("work", [interrupted_in_a_finalizer, interrupted_in_a_library])
+def test_ctrl_c_ends_a_command_wherever_it_strikes(cli, monkeypatch, request, work):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    monkeypatch.setattr("advbench.cli.app.version", work)
+    assert "The same command goes on" in cli("--version", code=130).err
 
 
 @pytest.mark.slow
